@@ -1,0 +1,187 @@
+//! The options that several subcommands share.
+
+use crate::experiment::Pool;
+use crate::failure::Failure;
+use crate::gate::Matching;
+use crate::report::{Block, Tone};
+use crate::scenario::{Override, Selection, Source};
+use crate::strategy::Strategy;
+use crate::units::Share;
+use clap::{Args, ValueEnum};
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
+
+#[derive(Args)]
+pub struct Changes {
+    /// Change any field, such as clients.count=100000 or keys.seats.ttl=30s
+    #[arg(long, value_name = "FIELD=VALUE", value_parser = |text: &str| Override::parse("--set", text))]
+    set: Vec<Override>,
+    /// The first run's seed
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..), allow_negative_numbers = true)]
+    seed: Option<i64>,
+    /// Runs of each strategy, with consecutive seeds
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    runs: Option<u32>,
+}
+
+impl Changes {
+    fn numbers(&self) -> impl Iterator<Item = (&'static str, i64)> {
+        [("seed", self.seed), ("runs", self.runs.map(i64::from))]
+            .into_iter()
+            .filter_map(|(field, value)| Some((field, value?)))
+    }
+
+    pub fn read(&self, path: &Path) -> Result<Source, Failure> {
+        let number = |(field, value): (&str, i64)| Override {
+            origin: format!("--{field} {value}"),
+            field: field.into(),
+            value: value.to_string(),
+        };
+        Ok(Source::read(path)?.with(self.set.iter().cloned().chain(self.numbers().map(number))))
+    }
+
+    /// The command that gives the same results again. It leaves out what does not change them, such as `--jobs`.
+    pub fn command(&self, subcommand: &str, path: &Path, selection: &Selection, own: &[(&str, String)]) -> String {
+        let mut options =
+            self.set.iter().map(|change| ("set", format!("{}={}", change.field, change.value))).collect_vec();
+        options.extend(self.numbers().map(|(field, value)| (field, value.to_string())));
+        options.extend(selection.strategies.iter().map(|strategies| ("strategy", strategies.iter().join(","))));
+        options.extend(selection.label.iter().map(|label| ("label", label.clone())));
+        options.extend(selection.checks.iter().map(|check| ("check", check.clone())));
+        let quote = |word: &str| shlex::try_quote(word).map_or(word.into(), String::from);
+        let options = options.iter().chain(own).map(|(flag, value)| format!(" --{flag} {}", quote(value))).join("");
+        format!("herdsim {subcommand} {}{options}", quote(&path.to_string_lossy()))
+    }
+}
+
+#[derive(Args)]
+pub struct Strategies {
+    /// Run these in place of the file's list, such as none,swr+distributed-lock
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    strategy: Option<Vec<Strategy>>,
+}
+
+impl Strategies {
+    pub fn selection(&self, checks: &[String]) -> Selection {
+        Selection { strategies: self.strategy.clone(), checks: checks.into(), ..Selection::default() }
+    }
+}
+
+#[derive(Args)]
+pub struct Jobs {
+    /// Runs at a time [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024), allow_negative_numbers = true)]
+    jobs: Option<u16>,
+}
+
+impl Jobs {
+    pub fn pool(&self, output: &Output) -> Result<Pool, Failure> {
+        Pool::new(self.jobs.map(usize::from), output.quiet)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Table,
+    Csv,
+    Json,
+    Markdown,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// Each scenario's files go in a folder under this one
+    #[arg(long, value_name = "DIR", default_value = "results")]
+    pub out: PathBuf,
+    /// What to print
+    #[arg(long, value_enum, default_value_t = Format::Table)]
+    pub format: Format,
+    /// Print no progress and no table; failures still show
+    #[arg(long, short)]
+    pub quiet: bool,
+}
+
+impl Output {
+    /// Whether a report for people goes to standard output.
+    pub fn has_report(&self) -> bool {
+        self.format.is_for_people() && !(self.quiet && self.format == Format::Table)
+    }
+
+    /// Prints a report, and in a terminal which file has more.
+    pub fn show(&self, mut blocks: Vec<Block>, file: &Path) -> Result<(), Failure> {
+        if self.format == Format::Table {
+            blocks.push(Block::Drawing(vec![(format!("Wrote {}", file.display()), Tone::Faint)]));
+        }
+        Ok(if self.has_report() {
+            self.format.show(&blocks)?
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Comparing {
+    /// How much worse than the baseline a metric may get
+    #[arg(long, value_name = "SHARE", default_value = "10%", allow_hyphen_values = true)]
+    pub tolerance: Share,
+    /// Compare the baseline's strategy OLD with the current strategy NEW
+    #[arg(long, value_name = "OLD=NEW", value_parser = pair)]
+    pub pair: Vec<(String, String)>,
+    /// Also write the gate's results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(old, new)| (old.trim().into(), new.trim().into()))
+        .ok_or("write OLD=NEW, such as mutex=swr")
+}
+
+impl Comparing {
+    pub fn matching(&self, only: Option<Vec<Strategy>>) -> Matching {
+        Matching { tolerance: self.tolerance, pairs: self.pair.clone(), only }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Gate")]
+pub struct Gate {
+    /// Add a check, such as "swr: p99 < 300ms"; with no name it is for every strategy
+    #[arg(long, value_name = "[STRATEGY:] CHECK")]
+    pub check: Vec<String>,
+    /// Fail if the results are worse than this summary; repeat it for several scenarios
+    #[arg(long, value_name = "SUMMARY.csv")]
+    pub baseline: Vec<PathBuf>,
+    #[command(flatten)]
+    pub comparing: Comparing,
+}
+
+/// Refuses to write over a file that the command reads.
+pub fn keep_apart<'a>(
+    outputs: impl IntoIterator<Item = PathBuf>,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<(), Failure> {
+    let inputs = inputs.into_iter().filter_map(|input| input.canonicalize().ok()).collect_vec();
+    match outputs.into_iter().find(|output| resolve(output).is_some_and(|output| inputs.contains(&output))) {
+        Some(output) => Err(Failure::Input(format!(
+            "this would overwrite {}, which it was given to read: write elsewhere with --out or --junit, or read a copy",
+            output.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Where a path will lead once its folders have been created.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for part in std::path::absolute(path).ok()?.components() {
+        if part == std::path::Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+    }
+    Some(resolved)
+}

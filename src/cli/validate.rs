@@ -1,0 +1,42 @@
+//! `herdsim validate`.
+
+use super::{Status, print};
+use crate::failure::Failure;
+use crate::scenario::{ScenarioError, Selection, Source};
+use crate::units::words::printable;
+use itertools::Itertools;
+use std::path::{Path, PathBuf};
+
+/// Check scenario files without running them
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  herdsim validate scenarios/*.toml
+  herdsim validate edge.toml --label varnish")]
+pub struct Arguments {
+    /// Scenario files
+    #[arg(required = true, value_name = "SCENARIO")]
+    scenarios: Vec<PathBuf>,
+    /// Read [gate] as a probe with this label would
+    #[arg(long, value_name = "NAME")]
+    label: Option<String>,
+}
+
+impl Arguments {
+    pub(super) fn execute(self) -> Result<Status, Failure> {
+        let selection = Selection { label: self.label, ..Selection::default() };
+        let mut errors = Vec::new();
+        for path in &self.scenarios {
+            match check(path, &selection) {
+                Ok(()) => _ = print(format!("{}: ok\n", printable(&path.to_string_lossy())).as_bytes())?,
+                Err(error) => errors.push(error),
+            }
+        }
+        if errors.is_empty() { Ok(Status::Done) } else { Err(Failure::Input(errors.iter().join("\nerror: "))) }
+    }
+}
+
+fn check(path: &Path, selection: &Selection) -> Result<(), ScenarioError> {
+    let scenario = Source::read(path)?.scenario(selection)?;
+    if scenario.rules.iter().all(|rule| rule.skipped) { Ok(()) } else { scenario.refuse_idle_gate() }
+}

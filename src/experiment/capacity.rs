@@ -1,0 +1,134 @@
+//! Finds the value of one field at which a strategy stops passing its checks.
+
+use super::range::{Range, Scale};
+use super::{Run, Trial};
+use crate::failure::Failure;
+use crate::gate::Standing;
+use crate::metrics::{Metric, Row};
+use crate::scenario::{Scenario, Selection, Source};
+use crate::strategy::Strategy;
+use itertools::Itertools;
+use std::sync::Arc;
+
+pub const DEFAULT_CHECKS: [&str; 2] = ["error_rate < 1%", "bad_seconds == 0"];
+/// The range is first tried at the ends of this many equal steps, to see whether the outcome flips more than once.
+const SURVEY_STEPS: u32 = 8;
+/// The search ends when a passing and a failing value are this close.
+const PRECISION: f64 = 1.01;
+
+/// One strategy's search.
+pub struct Search {
+    source: Source,
+    selection: Selection,
+    range: Range,
+    strategy: Strategy,
+}
+
+/// One value that was tried.
+#[derive(Clone)]
+pub struct Tried {
+    pub value: f64,
+    pub text: String,
+    /// Why it failed; `None` if it passed.
+    pub failure: Option<String>,
+}
+
+impl Tried {
+    pub fn passed(&self) -> bool {
+        self.failure.is_none()
+    }
+}
+
+pub struct Capacity {
+    pub strategy: String,
+    /// From the low end to the high end.
+    pub survey: Vec<Tried>,
+    /// The last value that passes, and the failing one next to it.
+    pub edge: Option<(Tried, Tried)>,
+}
+
+impl Capacity {
+    pub fn is_monotonic(&self) -> bool {
+        self.survey.iter().map(Tried::passed).dedup().count() <= 2
+    }
+}
+
+impl Search {
+    /// One search for each selected strategy. Both ends of the range are checked first.
+    pub fn plan(source: &Source, selection: &Selection, range: &Range) -> Result<Vec<Self>, Failure> {
+        let scenario = |value, selection: &Selection| source.with([range.at(value)]).scenario(selection);
+        let (low, high) = (scenario(range.low, selection)?, scenario(range.high, selection)?);
+        if !low.could_miss() {
+            high.refuse_idle_gate()?;
+        }
+        // The field itself knows whether it takes fractions.
+        let fraction = range.low + (range.high - range.low).min(1.0) / 2.0;
+        let whole = range.scale == Scale::Real && scenario(fraction, selection).is_err();
+        let range = Range { scale: if whole { Scale::Whole } else { range.scale }, ..range.clone() };
+
+        let selected = scenario(range.low, &Selection { checks: Vec::new(), ..selection.clone() })?.fields.strategies;
+        let search = |strategy: Strategy| {
+            let own = low
+                .rules
+                .iter()
+                .filter(|rule| rule.subject == strategy.name())
+                .map(|rule| rule.check.to_string())
+                .collect_vec();
+            let checks = if own.is_empty() { DEFAULT_CHECKS.map(String::from).into() } else { own };
+            let selection = Selection { strategies: Some(vec![strategy.clone()]), checks, ..selection.clone() };
+            Self { source: source.clone(), selection, range: range.clone(), strategy }
+        };
+        Ok(selected.into_iter().map(search).collect())
+    }
+
+    pub fn run(self, progress: &dyn Fn(f64)) -> Result<Capacity, Failure> {
+        let Range { low, high, .. } = self.range;
+        let inner = (1..SURVEY_STEPS)
+            .filter_map(|step| self.range.between(low, high, f64::from(step) / f64::from(SURVEY_STEPS)));
+        let mut survey = Vec::new();
+        for value in [low].into_iter().chain(inner).chain([high]).dedup() {
+            survey.push(self.attempt(value)?);
+            progress(survey.len() as f64 / f64::from(2 * SURVEY_STEPS));
+        }
+        // Where the outcome flips more than once, the safe answer is the flip nearest to the end that passes.
+        let mut flips = survey.iter().tuple_windows().filter(|(a, b)| a.passed() != b.passed());
+        let only_high_passes = !survey[0].passed() && survey[survey.len() - 1].passed();
+        let flip = if only_high_passes { flips.last() } else { flips.next() };
+        let edge =
+            flip.map(
+                |(a, b)| if a.passed() { self.narrow(a.clone(), b.clone()) } else { self.narrow(b.clone(), a.clone()) },
+            );
+        Ok(Capacity { strategy: self.strategy.to_string(), edge: edge.transpose()?, survey })
+    }
+
+    fn narrow(&self, mut passing: Tried, mut failing: Tried) -> Result<(Tried, Tried), Failure> {
+        while passing.value.max(failing.value) > PRECISION * passing.value.min(failing.value)
+            && let Some(middle) = self.range.between(passing.value, failing.value, 0.5)
+        {
+            let tried = self.attempt(middle)?;
+            if tried.passed() { passing = tried } else { failing = tried }
+        }
+        Ok((passing, failing))
+    }
+
+    fn attempt(&self, value: f64) -> Result<Tried, Failure> {
+        let scenario = Arc::new(self.source.with([self.range.at(value)]).scenario(&self.selection)?);
+        Ok(Tried { value, text: self.range.text(value), failure: first_failure(&scenario) })
+    }
+}
+
+fn first_failure(scenario: &Arc<Scenario>) -> Option<String> {
+    let row =
+        |Run { label, seed, outcome }| Row { scenario: String::new(), strategy: label, seed, summary: outcome.summary };
+    let Ok(rows) = Trial::all(scenario).map(|trial| trial.simulate(&|_| ()).map(row)).collect::<Result<Vec<_>, _>>()
+    else {
+        return Some("work piled up until the run was stopped".into());
+    };
+    // A range may start at no traffic at all, which breaks nothing though it measures nothing.
+    if rows.iter().all(|row| row.summary.or_zero(Metric::Requests) == 0.0) {
+        return None;
+    }
+    let failed =
+        scenario.rules.iter().map(|rule| rule.judge(&rows)).find(|judgement| judgement.standing == Standing::Failed)?;
+    Some(format!("{} (was {})", failed.rule.check, failed.rule.check.metric.show(failed.measured)))
+}

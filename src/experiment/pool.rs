@@ -1,0 +1,89 @@
+//! Runs jobs on all cores and hands back their results in order, so that no output depends on the threads.
+
+use crate::failure::{Failure, unless_interrupted};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::Duration;
+
+/// How far each thread may run ahead of the result that is awaited. It bounds the memory that results hold.
+const AHEAD: usize = 6;
+const TICKS_PER_JOB: u64 = 1_000;
+
+pub struct Pool {
+    threads: rayon::ThreadPool,
+    quiet: bool,
+}
+
+impl Pool {
+    /// With no `jobs`, one thread for each core.
+    pub fn new(jobs: Option<usize>, quiet: bool) -> Result<Self, Failure> {
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs.unwrap_or(0)).build();
+        Ok(Self { threads: threads.map_err(|cause| Failure::Run(format!("cannot start threads: {cause}")))?, quiet })
+    }
+
+    /// Does `work` on each of `count` jobs. On a failure or Ctrl-C it returns at once, and leaves the jobs
+    /// under way to end with the process.
+    pub fn map_in_order<J: Send + 'static, R: Send + 'static>(
+        &self,
+        count: u64,
+        mut jobs: impl Iterator<Item = Result<J, Failure>>,
+        work: fn(J, &dyn Fn(f64)) -> Result<R, Failure>,
+        mut accept: impl FnMut(R) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let bar = ClearOnDrop(progress_bar(count * TICKS_PER_JOB, self.quiet));
+        let mut pending = VecDeque::new();
+        loop {
+            for job in jobs.by_ref().take(AHEAD * self.threads.current_num_threads() - pending.len()) {
+                let ((sender, receiver), bar, job) = (sync_channel(1), bar.0.clone(), job?);
+                pending.push_back(receiver);
+                self.threads.spawn_fifo(move || {
+                    let shown = Cell::new(0);
+                    let progress = |done: f64| {
+                        let ticks = ((done * TICKS_PER_JOB as f64) as u64).max(shown.get());
+                        bar.inc(ticks - shown.replace(ticks));
+                    };
+                    let result = work(job, &progress);
+                    progress(1.0);
+                    // Nobody listens any more after a failure.
+                    let _ = sender.send(result);
+                });
+            }
+            let Some(next) = pending.pop_front() else { return Ok(()) };
+            accept(wait_for(&next)?)?;
+        }
+    }
+}
+
+fn wait_for<R>(receiver: &Receiver<Result<R, Failure>>) -> Result<R, Failure> {
+    loop {
+        unless_interrupted()?;
+        match receiver.recv_timeout(Duration::from_millis(50)) {
+            Ok(result) => return result,
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return Err(Failure::Run("a run ended without a result".into())),
+        }
+    }
+}
+
+/// indicatif draws it only when standard error is a terminal.
+fn progress_bar(length: u64, quiet: bool) -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("simulating {bar:50} {percent:>3}%  {eta} left").expect("the template is valid");
+    if quiet {
+        ProgressBar::hidden()
+    } else {
+        ProgressBar::new(length).with_style(style).with_finish(ProgressFinish::AndClear)
+    }
+}
+
+/// Jobs under way hold clones of the bar, which would keep it on screen.
+struct ClearOnDrop(ProgressBar);
+
+impl Drop for ClearOnDrop {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+        self.0.set_draw_target(indicatif::ProgressDrawTarget::hidden());
+    }
+}

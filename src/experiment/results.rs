@@ -1,0 +1,112 @@
+//! What reports keep of a scenario's runs. Timelines are thinned as they arrive, so this stays small.
+
+use crate::metrics::{Evidence, Metric, Outcome, Row, Summary, Timeline};
+use crate::scenario::Scenario;
+use crate::units::Time;
+use std::{collections::BTreeMap, sync::Arc};
+
+/// The most points in a chart over time.
+const POINTS: u32 = 180;
+
+pub struct Run {
+    /// A strategy's name, or a probe's label.
+    pub label: String,
+    pub seed: u64,
+    pub outcome: Outcome,
+}
+
+/// How the results were obtained.
+#[derive(Clone, Debug, Default)]
+pub struct Mode {
+    /// `live` or `probe`; `None` for the simulator.
+    pub name: Option<&'static str>,
+    pub unmeasured: Vec<Metric>,
+    /// The settings, such as `cache.latency`, whose place a real system takes.
+    pub replaced: Vec<&'static str>,
+}
+
+/// The peaks of one or more neighbouring seconds.
+#[derive(Clone, Copy, Default)]
+pub struct Point {
+    pub db_load: f64,
+    pub db_queries: f64,
+    pub p99: Option<f64>,
+    pub error_rate: Option<f64>,
+}
+
+/// One strategy, or a probe's target, over all its runs.
+pub struct Contender {
+    pub label: String,
+    pub runs: Vec<(Row, Evidence)>,
+    /// The first run over time.
+    pub points: Vec<Point>,
+    /// All runs together.
+    pub latencies: BTreeMap<Time, u64>,
+    /// For `live`: the simulator's result for each run.
+    pub predicted: Vec<Summary>,
+}
+
+impl Contender {
+    pub fn summaries(&self) -> impl Iterator<Item = &Summary> + Clone {
+        self.runs.iter().map(|(row, _)| &row.summary)
+    }
+
+    pub fn typical(&self) -> Summary {
+        Summary::typical(self.summaries())
+    }
+}
+
+pub struct Results {
+    pub scenario: Arc<Scenario>,
+    pub mode: Mode,
+    pub contenders: Vec<Contender>,
+}
+
+impl Results {
+    pub fn new(scenario: Arc<Scenario>, mode: Mode) -> Self {
+        Self { scenario, mode, contenders: Vec::new() }
+    }
+
+    /// The runs of one label must come together.
+    pub fn add(&mut self, Run { label, seed, outcome }: Run, predicted: Option<Summary>) {
+        let Outcome { mut summary, timeline, latencies, evidence } = outcome;
+        self.mode.unmeasured.iter().for_each(|&metric| summary[metric] = None);
+        if self.contenders.last().is_none_or(|last| last.label != label) {
+            let points = thin(&timeline, self.seconds_per_point());
+            self.contenders.push(Contender {
+                label: label.clone(),
+                runs: Vec::new(),
+                points,
+                latencies: BTreeMap::new(),
+                predicted: Vec::new(),
+            });
+        }
+        let contender = self.contenders.last_mut().expect("one was just added");
+        contender.runs.push((Row { scenario: self.scenario.name().into(), strategy: label, seed, summary }, evidence));
+        contender.predicted.extend(predicted);
+        latencies.into_iter().for_each(|(latency, count)| *contender.latencies.entry(latency).or_default() += count);
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.contenders.iter().flat_map(|contender| contender.runs.iter().map(|(row, _)| row))
+    }
+
+    pub fn seconds_per_point(&self) -> u32 {
+        self.scenario.fields.duration.seconds_begun().div_ceil(POINTS)
+    }
+}
+
+fn thin(timeline: &Timeline, seconds_per_point: u32) -> Vec<Point> {
+    let mut points = vec![Point::default(); timeline.length.div_ceil(seconds_per_point) as usize];
+    let raise = |peak: &mut Option<f64>, value: f64| *peak = Some(peak.map_or(value, |peak| peak.max(value)));
+    for second in timeline.seconds().take(timeline.length as usize) {
+        let (point, begun) = (&mut points[(second.second / seconds_per_point) as usize], second.begun);
+        point.db_load = point.db_load.max(second.activity.db_peak_load.into());
+        point.db_queries = point.db_queries.max(second.activity.db_queries as f64);
+        if begun.requests > 0 {
+            raise(&mut point.p99, begun.p99.as_millis());
+            raise(&mut point.error_rate, begun.failed as f64 / begun.requests as f64);
+        }
+    }
+    points
+}

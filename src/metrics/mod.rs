@@ -1,0 +1,41 @@
+//! What a run records, and the one list of metrics that every report and the gate read.
+
+mod evidence;
+mod latency;
+mod metric;
+mod recorder;
+mod row;
+mod timeline;
+
+pub use evidence::Evidence;
+pub use latency::percentile;
+pub use metric::{Metric, Summary, Unit};
+pub use recorder::{Cohort, Found, Recorder};
+pub use row::Row;
+pub use timeline::{Second, Timeline};
+
+use crate::units::Time;
+use std::time::Duration;
+
+/// Everything that one run of one strategy measured.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub(crate) summary: Summary,
+    pub(crate) timeline: Timeline,
+    /// The non-empty histogram buckets, fastest first.
+    pub(crate) latencies: Vec<(Time, u64)>,
+    pub(crate) evidence: Evidence,
+}
+
+impl Outcome {
+    /// The metric's value as in `summary.csv`: times in milliseconds, `recovered` as 1 or 0.
+    /// It is `None` where the run has none, such as a latency without requests.
+    pub fn get(&self, metric: Metric) -> Option<f64> {
+        self.summary[metric]
+    }
+
+    /// The latency histogram as in `latency.csv`: each non-empty bucket and its count, fastest first.
+    pub fn histogram(&self) -> impl Iterator<Item = (Duration, u64)> {
+        self.latencies.iter().map(|&(latency, count)| (latency.into(), count))
+    }
+}

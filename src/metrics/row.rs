@@ -1,0 +1,27 @@
+//! A row of `summary.csv`.
+
+use super::Summary;
+use std::collections::HashMap;
+
+/// One run of one strategy.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    pub scenario: String,
+    /// A strategy's name, or a probe's label.
+    pub strategy: String,
+    pub seed: u64,
+    pub summary: Summary,
+}
+
+impl Row {
+    /// The runs of each scenario and strategy, in order of first appearance. No group is empty.
+    pub fn by_strategy(rows: &[Self]) -> Vec<Vec<&Self>> {
+        let (mut groups, mut places) = (Vec::<Vec<&Self>>::new(), HashMap::new());
+        for row in rows {
+            let place = *places.entry((&row.scenario, &row.strategy)).or_insert(groups.len());
+            groups.resize_with(groups.len().max(place + 1), Vec::new);
+            groups[place].push(row);
+        }
+        groups
+    }
+}

@@ -1,0 +1,172 @@
+//! Where entries and locks are kept, and the in-process cache that keeps them.
+
+use super::stage::Stage;
+use crate::strategy::{Entry, Lock, Technique, Token};
+use crate::units::{Delay, Key, Random, Stream, Time};
+use rustc_hash::FxHashMap;
+use std::{cell::RefCell, rc::Rc};
+
+/// A cache with one or more copies of each key. An operation takes effect when it is sent.
+pub trait Store: 'static {
+    /// The in-process cache, which can answer without a task and can be made to fail.
+    fn fake(&self) -> Option<&FakeCache>;
+    /// The entry, even if it has expired.
+    fn read(&self, copy: usize, key: Key) -> impl Future<Output = Option<Entry>>;
+    /// The entry need not be kept past `keep_until`.
+    fn write(&self, copy: usize, key: Key, entry: Entry, keep_until: Time) -> impl Future<Output = ()>;
+    fn try_lock(&self, key: Key, token: Token, ttl: Time) -> impl Future<Output = Lock>;
+    fn release(&self, key: Key, owner: Option<Token>) -> impl Future<Output = ()>;
+
+    // The rest is how the scenario itself reaches in. It takes no time and no outage stops it.
+    fn peek(&self, copy: usize, key: Key) -> impl Future<Output = Option<Entry>>;
+    fn put(&self, copy: usize, key: Key, entry: Entry, keep_until: Time);
+    fn remove(&self, entries: impl Iterator<Item = (usize, Key)>);
+}
+
+/// Zero marks an absent entry, so that the system maps the memory of a cold cache only when it is used.
+const PRESENT: i64 = i64::MIN;
+
+struct Contents {
+    /// Each field of the entries has its own array, and stays empty if the run never reads it.
+    expires: Vec<i64>,
+    query_took: Vec<i64>,
+    query_sent: Vec<i64>,
+    locks: FxHashMap<Key, (Token, Time)>,
+    outages: Vec<Outage>,
+    random: Random,
+}
+
+struct Outage {
+    event: usize,
+    share: f64,
+    /// Chooses which keys are on the dead shard.
+    salt: u64,
+    latency: Delay,
+}
+
+pub struct FakeCache {
+    stage: Rc<Stage>,
+    copies: usize,
+    latency: Delay,
+    contents: RefCell<Contents>,
+}
+
+impl FakeCache {
+    pub fn new(stage: Rc<Stage>) -> Self {
+        let scenario = &stage.scenario;
+        let array = |needed: bool| vec![0; if needed { scenario.key_count() * scenario.copies() } else { 0 }];
+        let contents = Contents {
+            expires: array(true),
+            query_took: array(stage.strategy.has(Technique::Xfetch)),
+            query_sent: array(scenario.has_invalidations()),
+            locks: FxHashMap::default(),
+            outages: Vec::new(),
+            random: stage.random(Stream::CacheLatency),
+        };
+        Self { copies: scenario.copies(), latency: scenario.cache_latency(), contents: contents.into(), stage }
+    }
+
+    fn place(&self, copy: usize, key: Key) -> usize {
+        key.id as usize * self.copies + copy
+    }
+
+    /// Does `operation` now, unless the key's shard is dead, and says when its reply arrives.
+    #[inline]
+    fn send<T>(&self, key: Key, operation: impl FnOnce(&mut Contents) -> T) -> (Option<T>, Time) {
+        let contents = &mut *self.contents.borrow_mut();
+        match contents.outages.iter().rfind(|outage| Random::fixed_unit(outage.salt, key.id) < outage.share) {
+            Some(outage) => (None, outage.latency.draw(&mut contents.random)),
+            None => (Some(operation(contents)), self.latency.draw(&mut contents.random)),
+        }
+    }
+
+    #[inline]
+    pub fn read_now(&self, copy: usize, key: Key) -> (Option<Entry>, Time) {
+        let (entry, latency) = self.send(key, |contents| contents.get(self.place(copy, key)));
+        (entry.flatten(), latency)
+    }
+
+    #[inline]
+    fn reply<T: Copy>(&self, (result, latency): (T, Time)) -> impl Future<Output = T> {
+        futures_util::FutureExt::map(self.stage.executor.sleep(latency), move |()| result)
+    }
+
+    pub fn start_outage(&self, event: usize, share: f64, latency: Delay) {
+        let salt = Random::numbered(self.stage.seed, Stream::Event, event).bits();
+        self.contents.borrow_mut().outages.push(Outage { event, share, salt, latency });
+    }
+
+    pub fn end_outage(&self, event: usize) {
+        self.contents.borrow_mut().outages.retain(|outage| outage.event != event);
+    }
+}
+
+impl Contents {
+    #[inline]
+    fn get(&self, place: usize) -> Option<Entry> {
+        let field = |array: &[i64]| Time(array.get(place).copied().unwrap_or(0));
+        let expires = Some(self.expires[place]).filter(|&stored| stored != 0)?;
+        Some(Entry {
+            expires: Time(expires ^ PRESENT),
+            query_took: field(&self.query_took),
+            query_sent: field(&self.query_sent),
+        })
+    }
+
+    fn set(&mut self, place: usize, entry: Entry) {
+        self.expires[place] = entry.expires.0 ^ PRESENT;
+        self.query_took.get_mut(place).into_iter().for_each(|field| *field = entry.query_took.0);
+        self.query_sent.get_mut(place).into_iter().for_each(|field| *field = entry.query_sent.0);
+    }
+}
+
+impl Store for FakeCache {
+    #[inline]
+    fn fake(&self) -> Option<&FakeCache> {
+        Some(self)
+    }
+
+    #[inline]
+    fn read(&self, copy: usize, key: Key) -> impl Future<Output = Option<Entry>> {
+        self.reply(self.read_now(copy, key))
+    }
+
+    fn write(&self, copy: usize, key: Key, entry: Entry, _: Time) -> impl Future<Output = ()> {
+        self.stage.executor.sleep(self.send(key, |contents| contents.set(self.place(copy, key), entry)).1)
+    }
+
+    #[inline]
+    fn try_lock(&self, key: Key, token: Token, ttl: Time) -> impl Future<Output = Lock> {
+        let now = self.stage.now();
+        let (lock, latency) = self.send(key, |Contents { locks, .. }| {
+            if locks.get(&key).is_some_and(|&(_, expires)| now < expires) {
+                return Lock::Taken;
+            }
+            locks.insert(key, (token, now + ttl));
+            Lock::Won(token)
+        });
+        self.reply((lock.unwrap_or(Lock::Unavailable), latency))
+    }
+
+    fn release(&self, key: Key, owner: Option<Token>) -> impl Future<Output = ()> {
+        let (_, latency) = self.send(key, |Contents { locks, .. }| {
+            if locks.get(&key).is_some_and(|&(holder, _)| owner.is_none_or(|owner| owner == holder)) {
+                locks.remove(&key);
+            }
+        });
+        self.stage.executor.sleep(latency)
+    }
+
+    async fn peek(&self, copy: usize, key: Key) -> Option<Entry> {
+        self.contents.borrow().get(self.place(copy, key))
+    }
+
+    fn put(&self, copy: usize, key: Key, entry: Entry, _: Time) {
+        self.contents.borrow_mut().set(self.place(copy, key), entry);
+    }
+
+    fn remove(&self, entries: impl Iterator<Item = (usize, Key)>) {
+        let expires = &mut self.contents.borrow_mut().expires;
+        entries.for_each(|(copy, key)| expires[self.place(copy, key)] = 0);
+    }
+}

@@ -1,0 +1,154 @@
+//! The keys, and how popular each is.
+
+use crate::scenario::KeyGroup;
+use crate::units::{Key, Random};
+use itertools::Itertools;
+use rand_distr::{Distribution, weighted::WeightedAliasIndex};
+use std::ops::Range;
+
+pub struct Keyspace {
+    groups: Vec<Group>,
+    /// `None` if there is no choice to make.
+    by_weight: Option<WeightedAliasIndex<f64>>,
+}
+
+struct Group {
+    ids: Range<u32>,
+    zipf: f64,
+    /// The hottest key's share of the traffic, up to a factor that all groups have in common.
+    top_heat: f64,
+    cacheable: bool,
+    /// `None` if all ranks are equally likely.
+    bands: Option<(WeightedAliasIndex<f64>, Vec<Band>)>,
+}
+
+/// Neighbouring ranks of nearly equal popularity. A table of bands stays in the processor's cache where a
+/// table of a million keys would not, and rejecting a few draws makes it exact.
+struct Band {
+    first_rank: u32,
+    width: u32,
+    /// Out of 2³²: the chance that the band's least popular rank is accepted.
+    surely_accepted: u64,
+}
+
+/// A band spans at most this fraction of its first rank.
+const BAND_RATIO: u32 = 128;
+const TWO_TO_32: f64 = (1u64 << 32) as f64;
+
+impl Keyspace {
+    pub fn new(groups: &[KeyGroup]) -> Self {
+        let mut next_id = 0;
+        let group = |group: &KeyGroup| {
+            let first = next_id;
+            next_id += group.count.0 as u32;
+            Group::new(group, first..next_id)
+        };
+        let weights = groups.iter().map(|group| group.weight.0).collect_vec();
+        Self {
+            by_weight: (weights.len() > 1).then(|| alias_table(weights)).flatten(),
+            groups: groups.iter().map(group).collect(),
+        }
+    }
+
+    /// A key of `group`, or of any group by weight.
+    #[inline]
+    pub fn pick(&self, group: Option<usize>, random: &mut Random) -> Key {
+        let group = group.or_else(|| self.by_weight.as_ref().map(|table| table.sample(&mut random.0))).unwrap_or(0);
+        Key { id: self.groups[group].pick(random), group: group as u32 }
+    }
+
+    /// Hottest first.
+    pub fn of_group(&self, group: usize) -> impl Iterator<Item = Key> + use<> {
+        self.groups[group].ids.clone().map(move |id| Key { id, group: group as u32 })
+    }
+
+    /// From 1, within its group.
+    pub fn rank(&self, key: Key) -> u32 {
+        key.id - self.groups[key.group as usize].ids.start + 1
+    }
+
+    pub fn with_rank(&self, group: usize, rank: usize) -> Option<Key> {
+        let id = self.groups.get(group)?.ids.clone().nth(rank.checked_sub(1)?)?;
+        Some(Key { id, group: group as u32 })
+    }
+
+    /// The cacheable keys of all groups, hottest first.
+    pub fn hottest(&self) -> impl Iterator<Item = Key> + use<> {
+        let cacheable = self.groups.iter().enumerate().filter(|(_, group)| group.cacheable).collect_vec();
+        let rivals = cacheable.len() > 1;
+        let with_heat = |(index, &Group { zipf, top_heat, .. })| {
+            let heat = move |rank: u32| if rivals { top_heat * libm::pow(rank.into(), -zipf) } else { 0.0 };
+            self.of_group(index).zip(1..).map(move |(key, rank)| (heat(rank), key))
+        };
+        let lists = cacheable.into_iter().map(with_heat).collect_vec();
+        lists.into_iter().kmerge_by(|a: &(f64, Key), b: &(f64, Key)| (b.0, a.1.id) < (a.0, b.1.id)).map(|(_, key)| key)
+    }
+}
+
+/// `None` if every weight is 0.
+fn alias_table(weights: Vec<f64>) -> Option<WeightedAliasIndex<f64>> {
+    let largest = weights.iter().copied().fold(0.0, f64::max);
+    WeightedAliasIndex::new(weights.into_iter().map(|weight| weight / largest).collect()).ok()
+}
+
+impl Group {
+    fn new(group: &KeyGroup, ids: Range<u32>) -> Self {
+        let (count, zipf) = (ids.len() as u32, group.zipf.0);
+        let heat = |rank: f64| libm::pow(rank, -zipf);
+        let (mut bands, mut weights, mut total_heat, mut first_rank) = (Vec::new(), Vec::new(), 0.0, 1);
+        while first_rank <= count {
+            let width = (1 + first_rank / BAND_RATIO).min(count - first_rank + 1);
+            let (first, last) = (f64::from(first_rank), f64::from(first_rank + width - 1));
+            bands.push(Band { first_rank, width, surely_accepted: (heat(last / first) * TWO_TO_32) as u64 });
+            weights.push(f64::from(width) * heat(first));
+            total_heat += f64::from(width) * heat(first.midpoint(last));
+            first_rank += width;
+        }
+        let bands = (count > 1 && zipf > 0.0).then(|| alias_table(weights)).flatten().map(|table| (table, bands));
+        Self { ids, zipf, top_heat: group.weight.0 / total_heat, cacheable: group.cacheable, bands }
+    }
+
+    #[inline]
+    fn pick(&self, random: &mut Random) -> u32 {
+        let Some((table, bands)) = &self.bands else { return self.ids.start + random.below(self.ids.len()) as u32 };
+        loop {
+            let (band, bits) = (&bands[table.sample(&mut random.0)], random.bits());
+            let rank = band.first_rank + (((bits >> 32) * u64::from(band.width)) >> 32) as u32;
+            let chance = bits & u64::from(u32::MAX);
+            let exact = || libm::pow(f64::from(rank) / f64::from(band.first_rank), -self.zipf) * TWO_TO_32;
+            if chance < band.surely_accepted || (chance as f64) < exact() {
+                return self.ids.start + rank - 1;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::Stream;
+
+    fn keyspace(groups: &[&str]) -> Keyspace {
+        let group = |fields| toml::from_str(&format!("name = 'a'\nttl = '1s'\nquery = '1s'\n{fields}")).unwrap();
+        Keyspace::new(&groups.iter().map(group).collect_vec())
+    }
+
+    #[test]
+    fn ranks_follow_zipfs_law() {
+        const DRAWS: f64 = 4e6;
+        let (keys, mut random) = (keyspace(&["count = 100_000\nzipf = 0.9"]), Random::new(1, Stream::Keys));
+        let counts = (0..DRAWS as u32).map(|_| keys.rank(keys.pick(None, &mut random)).ilog2()).counts();
+        let heat = |ranks: Range<u32>| ranks.map(|rank| f64::from(rank).powf(-0.9)).sum::<f64>();
+        for octave in 0..17 {
+            let expected = DRAWS * heat(1 << octave..100_001.min(2 << octave)) / heat(1..100_001);
+            assert!((counts[&octave] as f64 - expected).abs() < 4.0 * expected.sqrt(), "octave {octave}");
+        }
+    }
+
+    #[test]
+    fn the_hottest_keys_are_ranked_across_groups() {
+        // The shares are 6/11, 3/11 and 2/11; 0.25 twice; and none.
+        let keys = keyspace(&["count = 3", "count = 2\nzipf = 0\nweight = 0.5", "weight = 9\ncacheable = false"]);
+        assert_eq!(keys.hottest().map(|key| key.id).collect_vec(), [0, 1, 3, 4, 2]);
+    }
+}

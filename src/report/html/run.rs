@@ -1,0 +1,152 @@
+//! `report.html`.
+
+use super::chart::{Chart, Mark, axis};
+use super::{draw, legend, page, reproduction};
+use crate::experiment::{Contender, Point, Results};
+use crate::metrics::{Metric, percentile};
+use crate::report::log_axis::{LogAxis, log_height};
+use crate::report::{Block, results};
+use crate::scenario::{Effect, When};
+use crate::units::Time;
+use crate::units::words::{counted, percent};
+use itertools::Itertools;
+use maud::{Markup, html};
+
+const MOST_MARKS: usize = 60;
+
+/// `gate` is what the checks and the baseline found, and `command` reproduces the run.
+pub fn run_report(results: &Results, gate: &[Block], command: &str) -> String {
+    let names = results.contenders.iter().map(|contender| contender.label.as_str()).collect_vec();
+    let body = html! {
+        (draw(&results::introduction(results), &names))
+        (draw(&results::explanation(results), &names))
+        h2 { "Results" }
+        (draw(&results::comparison(results), &names))
+        (draw(gate, &names))
+        section.plots {
+            (legend(&names))
+            (over_time(results))
+            @if let Some(scale) = LogAxis::fitting(results, 60) {
+                h2 { "Latency" }
+                (histograms(results, &scale))
+                (percentiles(results))
+            }
+        }
+        (reproduction(command, &results.scenario.to_toml()))
+    };
+    page(results.scenario.name(), names.len(), body)
+}
+
+/// An instant of the run, such as `1h 30m`.
+fn clock(second: u32) -> String {
+    if second < 120 {
+        format!("{second}s")
+    } else {
+        humantime::format_duration(Time::start_of(second).into()).to_string()
+    }
+}
+
+fn over_time(results: &Results) -> Markup {
+    let (fields, step) = (&results.scenario.fields, results.seconds_per_point());
+    let columns = (0..fields.duration.seconds_begun()).step_by(step as usize).map(clock).collect_vec();
+    let span = columns.len() as u32 * step;
+    let round_steps =
+        [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1_800, 3_600, 7_200, 14_400, 21_600, 43_200, 86_400, 172_800];
+    let tick = round_steps.into_iter().find(|tick| span / tick <= 6).unwrap_or(604_800);
+    let ticks = (0..=span)
+        .step_by(tick as usize)
+        .map(|second| (f64::from(second) / f64::from(span), clock(second)))
+        .collect_vec();
+    let marks = marks(results, Time::start_of(span));
+    let chart = |title, metric, value: fn(&Point) -> Option<f64>| {
+        let lines = results
+            .contenders
+            .iter()
+            .map(|contender| (contender.label.as_str(), contender.points.iter().map(value).collect()));
+        Chart { title, metric, columns: &columns, ticks: &ticks, marks: &marks, lines: lines.collect(), stepped: true }
+            .render()
+    };
+    html! {
+        h2 { "Over time" }
+        p.faint {
+            "All scales are logarithmic. Hover for values, and over a name to pick out its line."
+            @if step > 1 { " Each step shows the worst second of " (clock(step)) "." }
+            @if fields.runs.0 > 1 { " This is the run with seed " (fields.seed.0) "." }
+            @if results.scenario.events.iter().any(|event| event.at == When::Expiry) { " Jitter moves an expiry, and an event at it too." }
+            @if results.scenario.events.len() > MOST_MARKS { " Only the first " (MOST_MARKS) " events are marked." }
+        }
+        (chart("Database load: queries waiting or running", Metric::DbPeakLoad, |point| Some(point.db_load)))
+        (chart("Queries sent each second", Metric::DbQueries, |point| Some(point.db_queries)))
+        (chart("Latency: p99 of the requests begun each second", Metric::P99, |point| point.p99))
+        (chart("Errors: share of the requests begun each second", Metric::ErrorRate, |point| point.error_rate))
+    }
+}
+
+/// The events, at the times that most strategies share.
+fn marks(results: &Results, span: Time) -> Vec<Mark> {
+    let times = results.contenders.iter().map(|contender| &contender.runs[0].1.event_times).sorted().dedup_with_count();
+    let times = times.max_by_key(|(count, _)| *count).map(|(_, times)| times.as_slice()).unwrap_or_default();
+    let mark = |(event, &start): (&crate::scenario::Event, &Time)| {
+        let lasts = match event.effect {
+            Effect::Burst { over, .. } => over,
+            Effect::Flush { .. } => Time::ZERO,
+            _ => event.lasts.unwrap_or(span),
+        };
+        let [from, to] = [start, (start + lasts).min(span)].map(|at| at.as_nanos() / span.as_nanos());
+        Mark { from, to, label: event.effect.name().into() }
+    };
+    results.scenario.events.iter().zip(times).take(MOST_MARKS).map(mark).collect()
+}
+
+fn histograms(results: &Results, scale: &LogAxis) -> Markup {
+    let decades = (0..=scale.bins()).step_by(scale.bins_per_decade);
+    let ticks = decades.map(|bin| (bin as f64 / scale.bins() as f64, scale.edge(bin).rounded())).collect_vec();
+    html! {
+        figure.histograms {
+            figcaption { "Histograms: requests by latency" }
+            @for (index, contender) in results.contenders.iter().enumerate() {
+                @let counts = scale.counts(contender);
+                @let total = counts.iter().sum::<u64>() as f64;
+                div class={ "bars s" (index) } {
+                    span.key { (contender.label) }
+                    div.columns { @for (bin, count) in counts.into_iter().map(|count| count as f64).enumerate() {
+                        div.late[2 * bin >= scale.bins()] { @if count > 0.0 {
+                            i style=(format!("height:{:.0}%", 100.0 * log_height(count, total))) {}
+                            aside {
+                                b { (scale.edge(bin).rounded()) " to " (scale.edge(bin + 1).rounded()) }
+                                br; (counted(count, "request", "requests")) ", " (percent(count / total))
+                            }
+                        } }
+                    } }
+                }
+            }
+            (axis(&ticks))
+        }
+    }
+}
+
+fn percentiles(results: &Results) -> Markup {
+    // In parts per million, with the same six steps before each further nine.
+    let tails = [100_000, 10_000, 1_000, 100, 10]
+        .into_iter()
+        .flat_map(|tail| [7, 5, 3, 2].map(|times| times * tail).into_iter().chain([tail * 3 / 2, tail]));
+    let ranks = tails.map(|tail: u64| 1_000_000 - tail).collect_vec();
+    let columns = ranks.iter().map(|&rank| format!("p{}", rank as f64 / 1e4)).collect_vec();
+    let ticks =
+        [1, 5, 11, 17, 23, 29].map(|column| ((column as f64 + 0.5) / columns.len() as f64, columns[column].clone()));
+    let line = |contender: &Contender| {
+        let sorted = contender.latencies.iter().map(|(&latency, &count)| (latency, count)).collect_vec();
+        ranks.iter().map(|&rank| percentile(&sorted, rank).map(Time::as_millis)).collect()
+    };
+    let lines = results.contenders.iter().map(|contender| (contender.label.as_str(), line(contender))).collect();
+    Chart {
+        title: "Percentiles",
+        metric: Metric::P99,
+        columns: &columns,
+        ticks: &ticks,
+        marks: &[],
+        lines,
+        stepped: false,
+    }
+    .render()
+}

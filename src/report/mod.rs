@@ -1,0 +1,19 @@
+//! Formatting only. A report is a list of [`Block`]s, which the terminal, Markdown and HTML each draw.
+
+pub mod capacity;
+mod document;
+pub mod files;
+pub mod html;
+pub mod junit;
+mod log_axis;
+pub mod markdown;
+pub mod ranking;
+pub mod records;
+pub mod results;
+pub mod run_files;
+mod sparklines;
+pub mod sweep;
+pub mod terminal;
+pub mod verdicts;
+
+pub use document::{Block, Cell, Table, Tone};

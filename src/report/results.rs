@@ -1,0 +1,145 @@
+//! The comparison of strategies that `run`, `live` and `probe` report.
+
+use super::document::heading;
+use super::{Block, Cell, Table, Tone, sparklines, terminal};
+use crate::experiment::{Contender, Results};
+use crate::findings::findings;
+use crate::metrics::{Metric, Summary};
+use crate::scenario::{Fields, Traffic};
+use crate::units::Time;
+use crate::units::words::{counted, listed, percent, significant};
+use itertools::Itertools;
+
+/// The columns after the queries and their cut.
+const COLUMNS: [Metric; 6] =
+    [Metric::DbPeakLoad, Metric::ErrorRate, Metric::P50, Metric::P99, Metric::WorstP99, Metric::Stale];
+
+/// The whole report, as the terminal and Markdown show it.
+pub fn blocks(results: &Results) -> Vec<Block> {
+    let mut blocks = introduction(results);
+    blocks.extend(comparison(results));
+    blocks.extend(sparklines::blocks(results));
+    blocks.extend(explanation(results));
+    blocks
+}
+
+pub fn introduction(results: &Results) -> Vec<Block> {
+    let (scenario, fields) = (&results.scenario, &results.scenario.fields);
+    let traffic = match scenario.traffic {
+        Traffic::Open { rate: 0.0 } => "no steady traffic".into(),
+        Traffic::Open { rate } => format!("{} requests a second", significant(rate)),
+        Traffic::Closed { clients, .. } => counted(clients as f64, "client", "clients"),
+    };
+    let seeds = match scenario.seeds() {
+        seeds if fields.runs.0 == 1 => format!("seed {}", seeds.start),
+        seeds => format!("median of seeds {} to {}", seeds.start, seeds.end - 1),
+    };
+    let mode = results.mode.name.map(|name| format!(" ({name})")).unwrap_or_default();
+    let keys = counted(scenario.key_count() as f64, "key", "keys");
+    let title = format!("{}{mode}: {traffic}, {keys}, {}, {seeds}", scenario.name(), fields.duration);
+    let description =
+        (!fields.description.trim().is_empty()).then(|| Block::Text(fields.description.trim().into(), Tone::Plain));
+    [Block::Title(title)].into_iter().chain(description).collect()
+}
+
+pub fn explanation(results: &Results) -> [Block; 2] {
+    [Block::Heading("Findings".into()), Block::Bullets(findings(results))]
+}
+
+/// The table, and what it rests on.
+pub fn comparison(results: &Results) -> Vec<Block> {
+    let table = Some(table(results, false)).filter(terminal::fits).unwrap_or_else(|| table(results, true));
+    let replaced = &results.mode.replaced;
+    let lag =
+        results.contenders.iter().flat_map(|contender| &contender.runs).map(|(_, evidence)| evidence.worst_lag).max();
+    let notes = [
+        defaults(results),
+        (!replaced.is_empty()).then(|| format!("Replaced by the real system: {}.", listed(replaced))),
+        lag.filter(|lag| *lag > Time::millis(10)).map(|lag| {
+            format!("herdsim sent some requests up to {} late; their latency includes that.", lag.rounded())
+        }),
+    ];
+    [Block::Table(table)]
+        .into_iter()
+        .chain(notes.into_iter().flatten().map(|note| Block::Text(note, Tone::Faint)))
+        .collect()
+}
+
+/// With `stacked`, a range takes two narrow lines and not one wide one.
+fn table(results: &Results, stacked: bool) -> Table {
+    let mut table =
+        Table::new(["strategy"], [heading(Metric::DbQueries), "vs none"].into_iter().chain(COLUMNS.map(heading)));
+    let unprotected = results.contenders.iter().find(|contender| contender.label == "none").map(Contender::typical);
+    let row = |label: Cell, cut: String, cell: &dyn Fn(Metric) -> Cell| {
+        [label, cell(Metric::DbQueries), cut.into()].into_iter().chain(COLUMNS.map(cell)).collect_vec()
+    };
+    let aside = |label: &str, text: &dyn Fn(Metric) -> String| {
+        row(Cell::new(format!("  {label}"), Tone::Faint), String::new(), &|metric| Cell::new(text(metric), Tone::Faint))
+    };
+    for contender in &results.contenders {
+        let typical = contender.typical();
+        let cut = unprotected.as_ref().filter(|_| contender.label != "none").and_then(|none| cut(&typical, none));
+        let cell = |metric| match typical[metric] {
+            Some(worst) if metric == Metric::WorstP99 && worst > results.scenario.fields.slo.as_millis() => {
+                Cell::new(typical.show(metric), Tone::Bad)
+            }
+            _ => Cell::metric(&typical, metric),
+        };
+        table.rows.push(row(contender.label.as_str().into(), cut.unwrap_or("-".into()), &cell));
+
+        let range = |metric: Metric| {
+            let (low, high) = contender.summaries().filter_map(|run| run[metric]).minmax().into_option().unzip();
+            Some([metric.show(low), metric.show(high)]).filter(|[low, high]| low != high)
+        };
+        let end = |metric, end: usize| range(metric).map(|ends| ends[end].clone()).unwrap_or_default();
+        match (contender.runs.len() > 1, stacked) {
+            (true, false) => {
+                table.rows.push(aside("range", &|metric| range(metric).map(|ends| ends.join("–")).unwrap_or_default()))
+            }
+            (true, true) => table
+                .rows
+                .extend([aside("lowest", &|metric| end(metric, 0)), aside("highest", &|metric| end(metric, 1))]),
+            (false, _) => {}
+        }
+        if !contender.predicted.is_empty() {
+            let predicted = Summary::typical(contender.predicted.iter());
+            table.rows.push(aside("predicted", &|metric| predicted.show(metric)));
+        }
+    }
+    table
+}
+
+fn cut(summary: &Summary, unprotected: &Summary) -> Option<String> {
+    let change = summary[Metric::DbQueries]? / unprotected[Metric::DbQueries].filter(|&queries| queries > 0.0)? - 1.0;
+    Some(signed_percent(change))
+}
+
+pub fn signed_percent(change: f64) -> String {
+    match change.abs() {
+        size if size < 0.000_5 => "0%".into(),
+        size => format!(
+            "{}{}",
+            if change < 0.0 { '-' } else { '+' },
+            percent(if size < 0.1 { (size * 1e3).round() / 1e3 } else { size })
+        ),
+    }
+}
+
+fn defaults(results: &Results) -> Option<String> {
+    let scenario = &results.scenario;
+    let Fields { database, servers, clients, slo, .. } = &scenario.fields;
+    let candidates = [
+        ("database.cores", format!("{} cores", database.cores.get())),
+        ("database.connections", format!("{} connections", database.connections.0)),
+        ("servers.count", format!("{} servers", servers.count.0)),
+        ("servers.threads", "no thread limit".into()),
+        ("cache.latency", format!("{} cache", scenario.cache_latency())),
+        ("clients.timeout", format!("{} timeout", clients.timeout)),
+        ("slo", format!("{slo} SLO")),
+    ];
+    let applies = |path: &str| {
+        scenario.is_default(path) && !results.mode.replaced.iter().any(|replaced| path.starts_with(replaced))
+    };
+    let used = candidates.into_iter().filter(|(path, _)| applies(path)).map(|(_, text)| text).join(", ");
+    (!used.is_empty()).then(|| format!("Defaults: {used}."))
+}

@@ -1,0 +1,100 @@
+//! The four files of a run.
+
+use super::files::Draft;
+use super::records::{Records, summary_columns, summary_values};
+use crate::experiment::{Results, Run};
+use crate::failure::{Failure, unless_interrupted};
+use crate::metrics::{Metric, Second};
+use crate::units::text::to_cell;
+use std::io::Write;
+use std::path::Path;
+
+pub const NAMES: [&str; 4] = ["summary.csv", "timeline.csv", "latency.csv", "report.html"];
+
+pub struct RunFiles {
+    summary: Draft,
+    timeline: Draft,
+    latency: Draft,
+    report: Draft,
+}
+
+impl RunFiles {
+    pub fn open(folder: &Path) -> Result<Self, Failure> {
+        let [summary, timeline, latency, report] = NAMES.map(|name| Draft::open(folder.join(name)));
+        let mut files = Self { summary: summary?, timeline: timeline?, latency: latency?, report: report? };
+        let columns = "second,requests,failed,hits,stale,misses,db_queries,db_peak_load,cache_ops,p50_ms,p99_ms,max_ms";
+        writeln!(files.timeline, "scenario,strategy,seed,{columns}")?;
+        writeln!(files.latency, "scenario,strategy,seed,latency_ms,count")?;
+        Ok(files)
+    }
+
+    /// Writes a run's timeline and histogram, so that they need not be kept.
+    pub fn add(&mut self, results: &Results, Run { label, seed, outcome }: &Run) -> Result<(), Failure> {
+        // Only these three cells can need quoting, and they are the same in up to millions of rows.
+        let mut names = csv::Writer::from_writer(Vec::new());
+        names
+            .write_record([to_cell(results.scenario.name()), to_cell(label), seed.to_string()])
+            .map_err(std::io::Error::from)?;
+        let mut names = names.into_inner().map_err(|cause| cause.into_error())?;
+        names.pop();
+
+        let sees_cache = !results.mode.unmeasured.contains(&Metric::CacheOps);
+        let mut line = Line(Vec::new());
+        for Second { second, begun, activity } in outcome.timeline.seconds() {
+            unless_interrupted()?;
+            let in_cache = |count| sees_cache.then_some(count);
+            line.start(&names);
+            [second.into(), begun.requests, begun.failed].into_iter().for_each(|count| line.count(Some(count)));
+            [activity.hits, activity.stale, activity.misses].into_iter().for_each(|count| line.count(in_cache(count)));
+            [Some(activity.db_queries), Some(activity.db_peak_load.into()), in_cache(activity.cache_ops)]
+                .into_iter()
+                .for_each(|count| line.count(count));
+            [begun.p50, begun.p99, begun.max]
+                .into_iter()
+                .for_each(|time| line.millis((begun.requests > 0).then_some(time)));
+            self.timeline.write_all(line.end())?;
+        }
+        for &(latency, count) in &outcome.latencies {
+            line.start(&names);
+            line.millis(Some(latency));
+            line.count(Some(count));
+            self.latency.write_all(line.end())?;
+        }
+        Ok(())
+    }
+
+    pub fn publish(mut self, results: &Results, html: &str) -> Result<(), Failure> {
+        Records::csv(&mut self.summary, &summary_columns())?.write_all(results.rows().map(summary_values))?;
+        self.report.write_all(html.as_bytes())?;
+        unless_interrupted()?;
+        Ok(Draft::publish([self.timeline, self.latency, self.report, self.summary])?)
+    }
+}
+
+/// A line of plain numbers. A week's timeline is mostly this, so it avoids `fmt`.
+struct Line(Vec<u8>);
+
+impl Line {
+    fn start(&mut self, names: &[u8]) {
+        self.0.clear();
+        self.0.extend(names);
+    }
+
+    fn count(&mut self, count: Option<u64>) {
+        self.0.push(b',');
+        count.into_iter().for_each(|count| self.0.extend(itoa::Buffer::new().format(count).as_bytes()));
+    }
+
+    fn millis(&mut self, time: Option<crate::units::Time>) {
+        self.count(time.map(|time| time.0 as u64 / 1_000_000));
+        if let Some(nanos) = time.map(|time| time.0 % 1_000_000).filter(|&nanos| nanos > 0) {
+            self.0.push(b'.');
+            self.0.extend(itoa::Buffer::new().format(1_000_000 + nanos)[1..].trim_end_matches('0').as_bytes());
+        }
+    }
+
+    fn end(&mut self) -> &[u8] {
+        self.0.push(b'\n');
+        &self.0
+    }
+}

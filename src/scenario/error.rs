@@ -1,0 +1,125 @@
+//! What is wrong with a scenario, and where.
+
+use crate::strategy::Technique;
+use crate::units::Time;
+use crate::units::words::{grouped, unknown};
+
+/// Why a scenario was refused: the file, line and field, and the fix.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct ScenarioError(String);
+
+impl ScenarioError {
+    pub(crate) fn unplaced(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+/// A field's fault, before it is traced to a line of the file or to an override.
+#[derive(Debug)]
+pub struct Fault {
+    pub path: Vec<String>,
+    pub message: String,
+}
+
+/// What people call a field or a value, and what herdsim calls it.
+const SYNONYMS: [(&str, &str); 20] = [
+    ("workers", "threads"),
+    ("concurrency", "threads"),
+    ("instances", "count"),
+    ("users", "count"),
+    ("pool", "connections"),
+    ("pool_size", "connections"),
+    ("max_connections", "connections"),
+    ("workers", "connections"),
+    ("cpus", "cores"),
+    ("rps", "rate"),
+    ("qps", "rate"),
+    ("workers", "count"),
+    ("think_time", "think"),
+    ("query_time", "query"),
+    ("latency", "query"),
+    ("db", "database"),
+    ("workers", "servers"),
+    ("type", "kind"),
+    ("duration", "for"),
+    ("local", "per-server"),
+];
+
+impl Fault {
+    pub fn new(path: &str, message: impl Into<String>) -> Self {
+        Self {
+            path: path.split('.').filter(|step| !step.is_empty()).map(Into::into).collect(),
+            message: message.into(),
+        }
+    }
+
+    /// Places the fault in item `index` of a list such as `keys`.
+    pub fn within(mut self, list: &str, index: usize) -> Self {
+        self.path.splice(0..0, [list.into(), index.to_string()]);
+        self
+    }
+
+    /// Rewords serde's errors, which put the name that was given and the names that it knows in backticks.
+    pub fn from_serde(error: &serde_path_to_error::Error<toml::de::Error>) -> Self {
+        let steps = error.path().iter().map(|step| match step {
+            serde_path_to_error::Segment::Seq { index } => index.to_string(),
+            named => named.to_string(),
+        });
+        let mut path: Vec<String> = steps.collect();
+        let original = error.inner().message();
+        let names: Vec<&str> = original.split('`').skip(1).step_by(2).collect();
+        let synonyms = [&SYNONYMS[..], &Technique::SYNONYMS].concat();
+        let message = match (original.split(" `").next(), names.as_slice()) {
+            (Some("unknown field"), [typed, known @ ..]) => {
+                // TOML gives a top-level field that is written too low to the table above it.
+                let top_level = ["description", "duration", "strategies", "seed", "runs", "slo"].contains(typed);
+                if top_level && path.len() > 1 && path[0] != "events" {
+                    format!("`{typed}` belongs at the top of the file, before the first [table]")
+                } else {
+                    unknown("field", typed, known, &synonyms)
+                }
+            }
+            (Some("unknown variant"), [typed, known @ ..]) => unknown("value", typed, known, &synonyms),
+            (Some("missing field"), [field]) => {
+                path.push(field.to_string());
+                format!("missing: add {}", example(field))
+            }
+            _ if original.ends_with("expected a sequence") => match path.as_slice() {
+                [list] if list != "strategies" => {
+                    format!("expected a list: start each item with [[{list}]], in double brackets")
+                }
+                _ => "expected a list in square brackets, such as [\"a\", \"b\"]".into(),
+            },
+            _ if original.contains("expected struct") => {
+                "expected a table: start it with its name in single brackets".into()
+            }
+            _ if original.contains("expected string only") => "expected a word in quotes".into(),
+            _ => original.into(),
+        };
+        Self { path, message }
+    }
+}
+
+fn example(field: &str) -> String {
+    match field {
+        "clients" => "a [clients] table with `rate`, or with `count` and `think`".into(),
+        "keys" => "a [[keys]] table with `name`, `ttl` and `query`".into(),
+        "name" => "`name = \"items\"`".into(),
+        "kind" => "`kind = \"burst\"`, or another kind".into(),
+        "query" => "how long a load takes, such as `query = \"200ms\"`".into(),
+        _ => format!("a duration, such as `{field} = \"60s\"`"),
+    }
+}
+
+pub fn in_range(path: &str, value: f64, least: f64, most: f64) -> Result<(), Fault> {
+    match value {
+        _ if value < least => Err(Fault::new(path, format!("must be at least {least}"))),
+        _ if value > most => Err(Fault::new(path, format!("past the limit: must be at most {}", grouped(most)))),
+        _ => Ok(()),
+    }
+}
+
+pub fn above_zero(path: &str, span: Time) -> Result<(), Fault> {
+    if span > Time::ZERO { Ok(()) } else { Err(Fault::new(path, "must be above zero")) }
+}

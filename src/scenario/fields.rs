@@ -1,0 +1,259 @@
+//! The tables of a scenario file, with their defaults. The doc comments become the JSON Schema's descriptions.
+
+use super::event::EventFields;
+use crate::strategy::{Settings, Strategy};
+use crate::units::{Count, Delay, Limit, Number, Time};
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use std::collections::BTreeMap;
+
+/// Traffic, keys, servers, a database, and what happens to them.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "herdsim scenario")]
+pub struct Fields {
+    /// Shown in reports.
+    #[serde(default)]
+    pub description: String,
+    /// Requests begin from time 0 until this.
+    pub duration: Time,
+    /// What to compare: `none`, or techniques joined by `+`.
+    #[serde(default = "Strategy::defaults")]
+    pub strategies: Vec<Strategy>,
+    /// Run i, from 0, uses seed + i.
+    #[serde(default = "one")]
+    pub seed: Count,
+    /// How many runs of each strategy.
+    #[serde(default = "one")]
+    pub runs: Count,
+    /// A slower request counts toward a bad second.
+    #[serde(default = "one_second")]
+    pub slo: Time,
+    pub clients: Clients,
+    pub keys: Vec<KeyGroup>,
+    #[serde(default)]
+    pub servers: Servers,
+    #[serde(default)]
+    pub cache: Cache,
+    #[serde(default)]
+    pub database: Database,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<EventFields>,
+    #[serde(default)]
+    pub strategy: Settings,
+    /// Each strategy's checks, such as "p99 < 300ms".
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub gate: BTreeMap<String, Vec<String>>,
+}
+
+impl Fields {
+    /// Draft 7, which is what editors' TOML support reads.
+    pub fn schema() -> serde_json::Value {
+        let generator = SchemaSettings::draft07().with_transform(RecursiveTransform(forbid_null)).into_generator();
+        generator.into_root_schema_for::<Self>().to_value()
+    }
+}
+
+/// TOML has no null: a field without a value is left out.
+fn forbid_null(schema: &mut Schema) {
+    if schema.get("default").is_some_and(Value::is_null) {
+        schema.remove("default");
+    }
+    for (keyword, null) in [("type", json!("null")), ("anyOf", json!({ "type": "null" }))] {
+        schema
+            .get_mut(keyword)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .for_each(|choices| choices.retain(|choice| *choice != null));
+    }
+}
+
+/// Who sends requests. Give `rate`, or `count` and `think`.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Clients {
+    /// Closed loop: how many clients. Each waits for its outcome, then thinks.
+    pub count: Option<Count>,
+    /// Closed loop: a client's pause between requests.
+    pub think: Option<Delay>,
+    /// Open loop: Poisson arrivals a second.
+    pub rate: Option<Number>,
+    /// For each attempt.
+    pub timeout: Time,
+    pub on_timeout: OnTimeout,
+    /// Further attempts after an error or a timeout.
+    pub retries: Count,
+    /// The pause before the first retry.
+    pub backoff: Delay,
+    /// Each further retry pauses this many times longer.
+    pub backoff_factor: Number,
+}
+
+impl Default for Clients {
+    fn default() -> Self {
+        Self {
+            count: None,
+            think: None,
+            rate: None,
+            timeout: Time::secs(30),
+            on_timeout: OnTimeout::Continue,
+            retries: Count(0),
+            backoff: Delay::millis(100),
+            backoff_factor: Number(2.0),
+        }
+    }
+}
+
+/// How requests arrive, once `[clients]` is known to name exactly one way.
+#[derive(Clone, Copy, Debug)]
+pub enum Traffic {
+    Open { rate: f64 },
+    Closed { clients: usize, think: Delay },
+}
+
+/// What the server does when a client times out.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnTimeout {
+    /// It does not notice, and carries on.
+    Continue,
+    /// It drops the attempt.
+    Cancel,
+}
+
+/// A group of keys.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KeyGroup {
+    /// How events and `--set` refer to the group.
+    pub name: String,
+    /// How long an entry stays fresh.
+    pub ttl: Time,
+    /// How long one load takes on an idle database.
+    pub query: Delay,
+    /// Keys in the group.
+    #[serde(default = "one")]
+    pub count: Count,
+    /// Rank r is picked in proportion to r^-zipf; 0 is uniform.
+    #[serde(default = "unity")]
+    pub zipf: Number,
+    /// The group's relative share of requests; 0 leaves it to events.
+    #[serde(default = "unity")]
+    pub weight: Number,
+    #[serde(default)]
+    pub start: Start,
+    /// With a warm start: what is left of the TTL at time 0. By default, all of it.
+    pub expires_in: Option<Time>,
+    /// If false, the keys are never in the cache, like a missing row.
+    #[serde(default = "yes")]
+    pub cacheable: bool,
+    /// Poisson deletes a second over the group, by popularity.
+    #[serde(default)]
+    pub invalidations: Number,
+}
+
+impl KeyGroup {
+    /// The latest that a starting entry expires, before jitter.
+    pub fn first_expiry(&self) -> Time {
+        self.expires_in.unwrap_or(self.ttl)
+    }
+
+    pub fn starts_cached(&self) -> bool {
+        self.cacheable && self.start != Start::Cold
+    }
+}
+
+/// The group's entries at time 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Start {
+    /// All written at one instant.
+    #[default]
+    Warm,
+    /// Each entry's age is uniform over its TTL.
+    Staggered,
+    /// Absent.
+    Cold,
+}
+
+/// The application's processes.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Servers {
+    /// Each attempt goes to a random one that is up.
+    pub count: Count,
+    /// Attempts that one server works on at once; others wait.
+    pub threads: Limit<Count>,
+}
+
+impl Default for Servers {
+    fn default() -> Self {
+        Self { count: Count(10), threads: Limit(None) }
+    }
+}
+
+/// Where entries and locks are kept.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Cache {
+    pub scope: Scope,
+    /// Of each read, write, lock attempt and release. By default 1ms if shared, and 0s if per-server.
+    pub latency: Option<Delay>,
+}
+
+impl Cache {
+    pub fn latency(&self) -> Delay {
+        self.latency.unwrap_or(Delay::millis(if self.scope == Scope::Shared { 1 } else { 0 }))
+    }
+}
+
+/// Who sees an entry. Locks are shared either way.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    /// One cache for all servers.
+    #[default]
+    Shared,
+    /// Each server has its own copy.
+    PerServer,
+}
+
+/// What the cache protects.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Database {
+    /// Queries running at once, over all servers; others wait.
+    pub connections: Count,
+    /// More running queries than this share the cores, and all slow down.
+    pub cores: Limit<Count>,
+    /// Most queries waiting; one more fails at once.
+    pub queue: Limit<Count>,
+    /// Longest wait for a connection.
+    pub wait: Limit<Time>,
+    /// Longest wait for a result, from sending. A running query runs on.
+    pub timeout: Limit<Time>,
+}
+
+impl Default for Database {
+    fn default() -> Self {
+        let cores = Limit(Some(Count(16)));
+        Self { connections: Count(100), cores, queue: Limit(None), wait: Limit(None), timeout: Limit(None) }
+    }
+}
+
+fn one() -> Count {
+    Count(1)
+}
+
+fn unity() -> Number {
+    Number(1.0)
+}
+
+fn one_second() -> Time {
+    Time::secs(1)
+}
+
+fn yes() -> bool {
+    true
+}

@@ -1,0 +1,88 @@
+//! `--set FIELD=VALUE`.
+
+use crate::units::words::{printable, quoted, unknown};
+use toml::{Table, Value};
+
+/// One change to a scenario file's values.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Override {
+    /// As the user typed it, for errors.
+    pub origin: String,
+    pub field: String,
+    pub value: String,
+}
+
+impl Override {
+    pub fn new(flag: &str, field: &str, value: &str) -> Self {
+        Self { origin: printable(&format!("{flag} {field}={value}")), field: field.into(), value: value.into() }
+    }
+
+    pub fn parse(flag: &str, assignment: &str) -> Result<Self, String> {
+        match assignment.split_once('=').map(|(field, value)| (field.trim(), value.trim())) {
+            Some((field, value)) if !field.split('.').any(str::is_empty) && field.len() <= 500 => {
+                Ok(Self::new(flag, field, value))
+            }
+            _ => Err(format!("{} is not FIELD=VALUE: write one like clients.count=100000", quoted(assignment))),
+        }
+    }
+
+    /// The field's path, with a key group's name replaced by its index.
+    pub fn path(&self, table: &Table) -> Result<Vec<String>, String> {
+        let steps = |text: &str| {
+            text.split('.').filter(|step| !step.is_empty()).map(|step| step.trim_matches('"').to_string()).collect()
+        };
+        let Some(rest) = self.field.strip_prefix("keys.") else { return Ok(steps(&self.field)) };
+        let groups = table.get("keys").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
+        let names: Vec<&str> =
+            groups.iter().map(|group| group.get("name").and_then(Value::as_str).unwrap_or("")).collect();
+        // A name may hold dots, so take the longest that fits.
+        let fits = |name: &str| rest.strip_prefix(name).is_some_and(|tail| tail.is_empty() || tail.starts_with('.'));
+        let first = rest.split('.').next().unwrap_or(rest);
+        match names.iter().enumerate().filter(|(_, name)| fits(name)).max_by_key(|(_, name)| name.len()) {
+            Some((index, name)) => Ok(steps(&format!("keys.{index}{}", &rest[name.len()..]))),
+            None if first.parse::<usize>().is_ok() => Ok(steps(&self.field)),
+            None => Err(format!("{} (the path is keys.NAME.FIELD)", unknown("key group", first, &names, &[]))),
+        }
+    }
+
+    pub fn apply(&self, table: &mut Table) -> Result<(), String> {
+        let path = self.path(table)?;
+        let (first, rest) = path.split_first().ok_or("name a field")?;
+        let empty = || if first == "events" { Value::Array(Vec::new()) } else { Value::Table(Table::new()) };
+        let mut place = table.entry(first).or_insert_with(empty);
+        for step in rest {
+            // A fixed delay gives way to a shape, as in `clients.think.mean=5s`.
+            if !place.is_table() && !place.is_array() {
+                *place = Value::Table(Table::new());
+            }
+            place = match place {
+                Value::Table(table) => table.entry(step).or_insert_with(|| Table::new().into()),
+                list => {
+                    let length = list.as_array().map_or(0, Vec::len);
+                    let item = step.parse::<usize>().ok().and_then(|index| list.get_mut(index));
+                    item.ok_or_else(|| {
+                        format!("there is no item {}: the list has {length}, counted from 0", quoted(step))
+                    })?
+                }
+            };
+        }
+        *place = self.toml_value(&path);
+        Ok(())
+    }
+
+    /// Plain text needs no TOML quoting, and a list of words needs no brackets.
+    fn toml_value(&self, path: &[String]) -> Value {
+        let parsed = self.value.parse::<Value>().ok();
+        let steps: Vec<&str> = path.iter().map(String::as_str).collect();
+        match (steps.as_slice(), parsed) {
+            (["strategies"] | ["gate", _], parsed) if !parsed.as_ref().is_some_and(Value::is_array) => {
+                let items = self.value.trim_matches(['[', ']']).split(',');
+                items.map(|item| item.trim().trim_matches('"')).collect::<Vec<_>>().into()
+            }
+            (["description"] | ["keys", _, "name"] | ["events", _, "keys"], Some(value)) if !value.is_str() => {
+                self.value.clone().into()
+            }
+            (_, parsed) => parsed.unwrap_or_else(|| self.value.clone().into()),
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! A scenario file's text, and the way from it to a [`Scenario`] or to an error with a line number.
+
+use super::error::Fault;
+use super::{Fields, Override, Scenario, ScenarioError, Selection, limits, validate};
+use crate::units::text::read_text;
+use crate::units::words::printable;
+use std::{path::Path, sync::Arc};
+use toml::de::{DeTable, DeValue};
+use toml::{Table, Value};
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub name: String,
+    /// How errors name the file.
+    file: String,
+    text: Arc<str>,
+    overrides: Vec<Override>,
+}
+
+impl Source {
+    pub fn new(name: &str, file: &str, text: &str) -> Self {
+        Self { name: name.into(), file: printable(file), text: text.into(), overrides: Vec::new() }
+    }
+
+    pub fn read(path: &Path) -> Result<Self, ScenarioError> {
+        let text = read_text(path, limits::FILE_BYTES).map_err(ScenarioError::unplaced)?;
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        // The name becomes a folder under --out, and `..` would climb out of it.
+        if name.trim_matches(['.', ' ']).is_empty() {
+            return Err(ScenarioError::unplaced(format!(
+                "{}: a scenario is named after its file, so rename it",
+                path.display()
+            )));
+        }
+        Ok(Self::new(&name, &path.to_string_lossy(), &text))
+    }
+
+    pub fn with(&self, overrides: impl IntoIterator<Item = Override>) -> Self {
+        let mut source = self.clone();
+        source.overrides.extend(overrides);
+        source
+    }
+
+    pub fn scenario(&self, selection: &Selection) -> Result<Scenario, ScenarioError> {
+        let mut given: Table = self.text.parse().map_err(|error| self.syntax_error(&error))?;
+        for change in &self.overrides {
+            let refuse = |cause| ScenarioError::unplaced(format!("{}: {}: {cause}", self.file, change.origin));
+            change.apply(&mut given).map_err(refuse)?;
+        }
+        self.build(&given, selection).map_err(|fault| self.place(fault, &given))
+    }
+
+    fn build(&self, given: &Table, selection: &Selection) -> Result<Scenario, Fault> {
+        let mut fields: Fields =
+            serde_path_to_error::deserialize(given.clone()).map_err(|error| Fault::from_serde(&error))?;
+        fields.cache.latency = Some(fields.cache.latency());
+        let (traffic, events) = validate::tables(&fields)?;
+        let narrowed = self.overrides.iter().any(|change| change.field.starts_with("strategies"));
+        let rules = selection.apply(&mut fields, narrowed)?;
+        let scenario = Scenario { source: self.clone(), fields, traffic, events, rules, given: given.clone() };
+        validate::whole(&scenario)?;
+        Ok(scenario)
+    }
+
+    fn syntax_error(&self, error: &toml::de::Error) -> ScenarioError {
+        let offset = error.span().map(|span| span.start);
+        let line = offset.map_or("", |offset| self.line_at(offset).1);
+        let value =
+            line.split('#').next().unwrap_or("").rsplit('=').next().unwrap_or("").trim_matches([' ', '}', '\t']);
+        let hint = if line.contains(['“', '”', '‘', '’']) {
+            ": use straight quotes (\"), not curly ones".into()
+        } else if value.parse::<crate::units::Time>().is_ok() || value.parse::<crate::units::Share>().is_ok() {
+            format!(": put the value in quotes, as in \"{value}\"")
+        } else if value.contains(',') && value.replace(',', "").parse::<f64>().is_ok() {
+            ": write numbers like 50_000 or 1.5, with no comma".into()
+        } else if line.contains('+') && error.message().contains("key") {
+            ": a name with `+` needs quotes".into()
+        } else {
+            String::new()
+        };
+        self.error_at(offset, &format!("{}{hint}", error.message().trim_end()))
+    }
+
+    /// Traces a fault to the override or the line that caused it.
+    pub(super) fn place(&self, Fault { path, message }: Fault, given: &Table) -> ScenarioError {
+        let message = if path.is_empty() { message } else { format!("{}: {message}", spell(&path, given)) };
+        let touches = |change: &&Override| {
+            change
+                .path(given)
+                .is_ok_and(|changed| !path.is_empty() && (path.starts_with(&changed) || changed.starts_with(&path)))
+        };
+        match self.overrides.iter().rev().find(touches) {
+            Some(change) => self.error_at(None, &format!("{}: {message}", change.origin)),
+            None => self.error_at(self.offset_of(&path), &message),
+        }
+    }
+
+    /// Where the field is written or, if it is not, the nearest table around it.
+    fn offset_of(&self, path: &[String]) -> Option<usize> {
+        let root = DeValue::Table(DeTable::parse(&self.text).ok()?.into_inner());
+        let (mut place, mut offset) = (&root, None);
+        for step in path {
+            let next = place.get(step.as_str()).or_else(|| place.get(step.parse::<usize>().ok()?));
+            let Some(next) = next else { break };
+            (place, offset) = (next.get_ref(), Some(next.span().start));
+        }
+        offset
+    }
+
+    fn line_at(&self, offset: usize) -> (usize, &str) {
+        let index = self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        (index + 1, self.text.lines().nth(index).unwrap_or(""))
+    }
+
+    fn error_at(&self, offset: Option<usize>, message: &str) -> ScenarioError {
+        let (file, message) = (&self.file, printable(message));
+        ScenarioError::unplaced(match offset.map(|offset| self.line_at(offset)) {
+            Some((number, line)) => {
+                let line: String = printable(line).chars().take(120).collect();
+                format!("{file}:{number}: {message}\n{number:>5} | {line}")
+            }
+            None => format!("{file}: {message}"),
+        })
+    }
+}
+
+/// A path as `--set` takes it, with a key group under its name.
+fn spell(path: &[String], given: &Table) -> String {
+    let mut steps: Vec<&str> = path.iter().map(String::as_str).collect();
+    if let ["keys", index, ..] = steps.as_mut_slice() {
+        let group = index.parse::<usize>().ok().and_then(|index| given.get("keys")?.get(index));
+        *index = group
+            .and_then(|group| group.get("name"))
+            .and_then(Value::as_str)
+            .filter(|name| !name.is_empty())
+            .unwrap_or(index);
+    }
+    steps.join(".")
+}

@@ -1,0 +1,170 @@
+//! The rules that span fields, and the limits.
+
+use super::error::{Fault, above_zero, in_range};
+use super::fields::Clients;
+use super::{Effect, Event, Fields, KeyGroup, Scenario, Start, Traffic, When, limits};
+use crate::strategy::Technique;
+use crate::units::words::{grouped, quoted};
+use crate::units::{Count, Limit, Time};
+use itertools::Itertools;
+
+fn count(path: &str, value: Count, least: u64, most: u64) -> Result<(), Fault> {
+    in_range(path, value.0 as f64, least as f64, most as f64)
+}
+
+fn at_least_one(path: &str, limit: Limit<Count>) -> Result<(), Fault> {
+    limit.0.map_or(Ok(()), |value| count(path, value, 1, u64::MAX))
+}
+
+fn run_length(path: &str, span: Time) -> Result<(), Fault> {
+    above_zero(path, span)?;
+    if span > limits::DURATION {
+        return Err(Fault::new(
+            path,
+            format!("past the limit: must be at most {} days", limits::DURATION.second() / 86_400),
+        ));
+    }
+    Ok(())
+}
+
+/// Checks each table by itself.
+pub fn tables(fields: &Fields) -> Result<(Traffic, Vec<Event>), Fault> {
+    run_length("duration", fields.duration)?;
+    count("runs", fields.runs, 1, limits::RUNS)?;
+    above_zero("slo", fields.slo)?;
+    let traffic = clients(&fields.clients)?;
+
+    if fields.keys.is_empty() {
+        return Err(Fault::new("keys", "add at least one [[keys]] table"));
+    }
+    count("keys", Count(fields.keys.len() as u64), 1, limits::LIST)?;
+    for (index, group) in fields.keys.iter().enumerate() {
+        key_group(group).map_err(|fault| fault.within("keys", index))?;
+    }
+    if let Some((index, twin)) = fields.keys.iter().enumerate().duplicates_by(|(_, group)| &group.name).next() {
+        return Err(Fault::new("name", format!("two groups are named {}: rename one", quoted(&twin.name)))
+            .within("keys", index));
+    }
+    if !matches!(traffic, Traffic::Open { rate: 0.0 }) && fields.keys.iter().all(|group| group.weight.0 == 0.0) {
+        return Err(Fault::new("keys.0.weight", "every group's weight is 0, so the clients have no key to ask for"));
+    }
+
+    count("servers.count", fields.servers.count, 1, limits::SERVERS)?;
+    at_least_one("servers.threads", fields.servers.threads)?;
+    count("database.connections", fields.database.connections, 1, u64::MAX)?;
+    at_least_one("database.cores", fields.database.cores)?;
+    fields.database.timeout.0.map_or(Ok(()), |timeout| above_zero("database.timeout", timeout))?;
+    above_zero("strategy.distributed-lock.ttl", fields.strategy.distributed_lock.ttl)?;
+    above_zero("strategy.distributed-lock.poll", fields.strategy.distributed_lock.poll.mean())?;
+    count("strategy.prewarm.concurrency", fields.strategy.prewarm.concurrency, 1, limits::WARMERS)?;
+
+    count("events", Count(fields.events.len() as u64), 0, limits::LIST)?;
+    let events = fields.events.iter().enumerate();
+    let events = events.map(|(index, event)| event.check(fields).map_err(|fault| fault.within("events", index)));
+    Ok((traffic, events.try_collect()?))
+}
+
+fn clients(clients: &Clients) -> Result<Traffic, Fault> {
+    run_length("clients.timeout", clients.timeout)?;
+    count("clients.retries", clients.retries, 0, limits::RETRIES)?;
+    in_range("clients.backoff_factor", clients.backoff_factor.0, 1.0, limits::BACKOFF_FACTOR)?;
+    match (clients.rate, clients.count, clients.think) {
+        (Some(rate), None, None) => {
+            in_range("clients.rate", rate.0, 0.0, limits::RATE)?;
+            Ok(Traffic::Open { rate: rate.0 })
+        }
+        (None, Some(clients), Some(think)) => {
+            count("clients.count", clients, 1, limits::CLIENTS)?;
+            above_zero("clients.think", think.mean())?;
+            Ok(Traffic::Closed { clients: clients.get(), think })
+        }
+        (Some(_), ..) => {
+            Err(Fault::new("clients.rate", "give `rate` (open loop), or `count` and `think` (closed loop), not both"))
+        }
+        (None, Some(_), None) => {
+            Err(Fault::new("clients.think", "missing: `count` needs a pause, such as `think = { mean = \"10s\" }`"))
+        }
+        (None, None, Some(_)) => Err(Fault::new("clients.count", "missing: `think` needs a number of clients")),
+        (None, None, None) => Err(Fault::new("clients", "give `rate`, or `count` and `think`")),
+    }
+}
+
+fn key_group(group: &KeyGroup) -> Result<(), Fault> {
+    if group.name.trim().is_empty() {
+        return Err(Fault::new("name", "must not be empty"));
+    }
+    above_zero("ttl", group.ttl)?;
+    count("count", group.count, 1, limits::ENTRIES)?;
+    in_range("zipf", group.zipf.0, 0.0, limits::ZIPF)?;
+    in_range("weight", group.weight.0, 0.0, limits::WEIGHT)?;
+    in_range("invalidations", group.invalidations.0, 0.0, limits::RATE)?;
+    match group.expires_in {
+        Some(_) if group.start != Start::Warm => {
+            Err(Fault::new("expires_in", "needs `start = \"warm\"`: remove one of them"))
+        }
+        Some(left) if left > group.ttl => {
+            Err(Fault::new("expires_in", format!("{left} is more than the whole TTL ({})", group.ttl)))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Checks what depends on several tables, or on which strategies run.
+pub fn whole(scenario: &Scenario) -> Result<(), Fault> {
+    let Fields { keys, duration, strategy: settings, .. } = &scenario.fields;
+    if scenario.key_count().saturating_mul(scenario.copies()) as u64 > limits::ENTRIES {
+        let largest = keys.iter().position_max_by_key(|group| group.count.0).unwrap_or(0);
+        let [keys, copies, most] =
+            [scenario.key_count(), scenario.copies(), limits::ENTRIES as usize].map(|n| grouped(n as f64));
+        let message =
+            format!("past the limit: {keys} keys in {copies} copies of the cache are more than {most} entries");
+        return Err(Fault::new("count", message).within("keys", largest));
+    }
+    if most_requests(scenario) > limits::REQUESTS {
+        let most = grouped(limits::REQUESTS);
+        let message =
+            format!("past the limit: a run could make more than {most} requests; shorten it or thin the traffic");
+        return Err(Fault::new("duration", message));
+    }
+    let jitter = |ttl| if scenario.uses(Technique::Jitter) { settings.jitter.bounds(ttl) } else { (ttl, ttl) };
+    if let Some(group) = keys.iter().find(|group| group.cacheable && jitter(group.ttl).0 <= Time::ZERO) {
+        let message =
+            format!("could leave nothing of the {} TTL of {}: make it smaller", group.ttl, quoted(&group.name));
+        return Err(Fault::new("strategy.jitter.spread", message));
+    }
+    for (index, event) in scenario.events.iter().enumerate().filter(|(_, event)| event.at == When::Expiry) {
+        let group = &keys[event.group.unwrap_or(0)];
+        let (name, delayed) = (quoted(&group.name), jitter(group.ttl).1 - group.ttl);
+        let latest = group.first_expiry() + delayed;
+        let problem = if !group.starts_cached() {
+            format!("{name} is not in the cache at the start, so it has no expiry: give a time such as \"0s\"")
+        } else if latest >= *duration {
+            let (when, why) = (latest.rounded(), if delayed > Time::ZERO { " with jitter" } else { "" });
+            format!(
+                "{name} may not expire until {when}{why}, and `duration` is {duration}: run for longer, or set `expires_in`"
+            )
+        } else {
+            continue;
+        };
+        return Err(Fault::new("at", problem).within("events", index));
+    }
+    Ok(())
+}
+
+/// Counts invalidations too, since they cost as much to simulate.
+fn most_requests(scenario: &Scenario) -> f64 {
+    let duration = scenario.fields.duration;
+    let clients = match scenario.traffic {
+        Traffic::Open { rate } => rate,
+        Traffic::Closed { clients, think } => {
+            clients as f64 / (think.mean() + scenario.cache_latency().mean()).as_secs()
+        }
+    };
+    let invalidations: f64 = scenario.fields.keys.iter().map(|group| group.invalidations.0).sum();
+    let events = scenario.events.iter().map(|event| match event.effect {
+        Effect::Burst { requests, .. } => requests as f64,
+        Effect::Surge { rate, .. } => rate * event.lasts.unwrap_or(duration).min(duration).as_secs(),
+        _ => 0.0,
+    });
+    (clients + invalidations) * duration.as_secs() + events.sum::<f64>()
+}

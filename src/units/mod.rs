@@ -1,0 +1,21 @@
+//! Time, delays, amounts, random streams and text: the vocabulary of every other module.
+
+mod amount;
+mod delay;
+mod random;
+pub mod text;
+mod time;
+pub mod words;
+
+pub use amount::{Count, Extent, Limit, Number, Share};
+pub use delay::Delay;
+pub use random::{Random, Stream};
+pub use time::Time;
+
+/// One cache key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    /// Its place among the keys of all groups, from 0.
+    pub id: u32,
+    pub group: u32,
+}
