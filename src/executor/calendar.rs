@@ -7,9 +7,9 @@ use crate::units::Time;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-const SORTED_AT_MOST: usize = 32;
+const SORTED_AT_MOST: usize = 4_096;
 /// Larger buffers are freed, because each bucket would otherwise keep the most that it ever held.
-const KEPT_CAPACITY: usize = 1_024;
+const KEPT_CAPACITY: usize = 4_096;
 const BUCKETS: usize = 8 * 256;
 
 pub struct Calendar {

@@ -5,7 +5,7 @@
 //! - The driver moves time only when no task is ready.
 //! - Timers due at one instant fire in the order in which they were set, except that deadlines fire after
 //!   all others, so that a result that arrives exactly at a deadline is in time.
-//! - A cancelled deadline is removed at once, so deadlines do not pile up.
+//! - A cancelled deadline never fires, and cancelled ones do not pile up.
 //! - Tasks are dropped outside any borrow, so their destructors may use the executor.
 
 mod calendar;
@@ -18,10 +18,11 @@ pub use timers::DeadlineId;
 
 use crate::units::Time;
 use std::cell::{Cell, RefCell};
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll, Waker};
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::{Poll, Waker};
 use tasks::Tasks;
-use timers::{Serial, Timers};
+use timers::{Horizon, Serial, Timers};
 
 #[derive(Clone, Copy)]
 enum Target<S> {
@@ -33,13 +34,13 @@ enum Target<S> {
 pub struct Executor<S> {
     now: Cell<Time>,
     timers: RefCell<Timers<Target<S>>>,
-    /// The timer that is resuming the current task, if one is.
-    firing: Cell<Option<Serial>>,
+    /// The timer that is resuming the current task, or 0.
+    firing: Cell<Serial>,
     tasks: Tasks,
 }
 
 impl<S: Copy> Executor<S> {
-    /// Timers of one of the `common_delays` get a plain queue each, which is quicker than the heap.
+    /// Timers of the first three `common_delays` get a plain queue each, which is quicker than the heap.
     pub fn new(common_delays: impl IntoIterator<Item = Time>) -> Self {
         let timers = RefCell::new(Timers::new(common_delays));
         Self { now: Cell::default(), timers, firing: Cell::default(), tasks: Tasks::default() }
@@ -66,15 +67,19 @@ impl<S: Copy> Executor<S> {
     }
 
     /// Fires the earliest timer: resumes its task, or returns its signal.
-    #[inline]
+    #[inline(always)]
     pub fn fire(&self) -> Option<S> {
-        let (serial, target) = self.timers.borrow_mut().pop()?;
+        let (serial, target) = self.timers.borrow_mut().pop(|upcoming, horizon| match (upcoming, horizon) {
+            (Target::Task(task), Horizon::Soon) => self.tasks.prefetch_slot(task),
+            (Target::Task(task), Horizon::Sooner) => self.tasks.prefetch_body(task),
+            (Target::Signal(_), _) => {}
+        })?;
         match target {
             Target::Signal(signal) => return Some(signal),
             Target::Task(task) => {
-                self.firing.set(Some(serial));
+                self.firing.set(serial);
                 self.tasks.poll(task);
-                self.firing.set(None);
+                self.firing.set(0);
             }
         }
         None
@@ -96,7 +101,7 @@ impl<S: Copy> Executor<S> {
 
     #[inline]
     pub fn deadline_after(&self, limit: Time, signal: S) -> DeadlineId {
-        self.timers.borrow_mut().push_deadline(self.now(), limit, Target::Signal(signal)).1
+        self.timers.borrow_mut().push_deadline(self.now(), limit, Target::Signal(signal))
     }
 
     /// Does nothing if the deadline has fired.
@@ -105,23 +110,30 @@ impl<S: Copy> Executor<S> {
         self.timers.borrow_mut().cancel(deadline);
     }
 
-    /// Resumes the current task after `delay`. It bypasses the waker, so the task must await it directly or
-    /// through combinators that poll all their parts.
-    pub fn sleep(&self, delay: Time) -> Sleep<'_, S> {
-        Sleep { executor: self, state: Err(delay) }
+    /// Resumes the current task `delay` after this call. It bypasses the waker, so the task must await it at once,
+    /// directly or through combinators that poll all their parts.
+    #[inline(always)]
+    pub fn sleep(&self, delay: Time) -> impl Future<Output = ()> {
+        self.sleep_then(delay, ())
+    }
+
+    #[inline(always)]
+    pub fn sleep_then<T: Copy>(&self, delay: Time, output: T) -> impl Future<Output = T> {
+        let serial = self.timers.borrow_mut().push_after(self.now(), delay, Target::Task(self.current_task()));
+        poll_fn(move |_| if self.firing.get() == serial { Poll::Ready(output) } else { Poll::Pending })
     }
 
     /// The output of `work`, or `None` if it is not ready within `limit`.
     pub async fn within<T>(&self, limit: Time, work: impl Future<Output = T>) -> Option<T> {
         let mut work = pin!(work);
         let mut armed = Armed { executor: self, deadline: None };
-        std::future::poll_fn(|context| {
+        poll_fn(|context| {
             if let Poll::Ready(output) = work.as_mut().poll(context) {
                 return Poll::Ready(Some(output));
             }
             let arm = || self.timers.borrow_mut().push_deadline(self.now(), limit, Target::Task(self.current_task()));
-            let (serial, _) = *armed.deadline.get_or_insert_with(arm);
-            if self.firing.get() == Some(serial) { Poll::Ready(None) } else { Poll::Pending }
+            let serial = armed.deadline.get_or_insert_with(arm).serial;
+            if self.firing.get() == serial { Poll::Ready(None) } else { Poll::Pending }
         })
         .await
     }
@@ -161,39 +173,15 @@ impl<S: Copy> Executor<S> {
     }
 }
 
-pub struct Sleep<'a, S> {
-    executor: &'a Executor<S>,
-    /// The timer once it is set, and until then its delay.
-    state: Result<Serial, Time>,
-}
-
-impl<S: Copy> Future for Sleep<'_, S> {
-    type Output = ();
-
-    #[inline]
-    fn poll(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<()> {
-        let executor = self.executor;
-        match self.state {
-            Ok(serial) if executor.firing.get() == Some(serial) => return Poll::Ready(()),
-            Ok(_) => {}
-            Err(delay) => {
-                let task = Target::Task(executor.current_task());
-                self.state = Ok(executor.timers.borrow_mut().push_after(executor.now(), delay, task));
-            }
-        }
-        Poll::Pending
-    }
-}
-
 /// Cancels a deadline when its wait ends in any way.
 struct Armed<'a, S: Copy> {
     executor: &'a Executor<S>,
-    deadline: Option<(Serial, DeadlineId)>,
+    deadline: Option<DeadlineId>,
 }
 
 impl<S: Copy> Drop for Armed<'_, S> {
     fn drop(&mut self) {
-        if let Some((_, deadline)) = self.deadline {
+        if let Some(deadline) = self.deadline {
             self.executor.cancel(deadline);
         }
     }
@@ -229,14 +217,17 @@ mod tests {
     }
 
     #[test]
-    fn a_cancelled_deadline_neither_stays_nor_moves_the_clock() {
+    fn cancelled_deadlines_neither_fire_nor_pile_up() {
         let executor = Executor::new([]);
         let deadlines = ['a', 'b', 'c'].map(|signal| executor.deadline_after(Time(5), signal));
-        executor.cancel(executor.deadline_after(Time(9), 'x'));
+        (0..10_000).for_each(|at| executor.cancel(executor.deadline_after(Time(1 + at % 2), 'x')));
         executor.cancel(deadlines[0]);
         executor.cancel(deadlines[0]);
         assert_eq!(executor.timer_count(), 2);
-        assert_eq!((drain(&executor).as_str(), executor.now()), ("bc", Time(5)));
+        let steps =
+            std::iter::from_fn(|| (executor.next_due() != Time::NEVER).then(|| executor.fire())).collect::<Vec<_>>();
+        assert!(steps.len() < 300);
+        assert_eq!(steps.into_iter().flatten().collect::<String>(), "bc");
     }
 
     #[test]

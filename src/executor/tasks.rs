@@ -1,5 +1,6 @@
 //! The set of tasks, and the queue of those that are ready.
 
+use branches::prefetch_read_data;
 use futures_util::task::AtomicWaker;
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -13,12 +14,6 @@ use std::task::{Context, Poll, Wake, Waker};
 pub struct TaskId(u32);
 
 type Body = Pin<Box<dyn Future<Output = ()>>>;
-
-/// The waker outlives the body, to serve the next task with this id.
-struct Slot {
-    body: Option<Body>,
-    waker: Waker,
-}
 
 /// Where wakers leave their tasks, from any thread.
 #[derive(Default)]
@@ -50,8 +45,10 @@ impl Wake for TaskWaker {
 
 #[derive(Default)]
 pub struct Tasks {
-    /// A slot is taken out while its task is polled, so that the task can spawn others.
-    slots: RefCell<Vec<Option<Slot>>>,
+    /// A body is taken out while it is polled, so that it can spawn others.
+    bodies: RefCell<Vec<Option<Body>>>,
+    /// Each serves every task that gets its id.
+    wakers: RefCell<Vec<Waker>>,
     free: RefCell<Vec<TaskId>>,
     ready: RefCell<VecDeque<TaskId>>,
     inbox: Arc<Inbox>,
@@ -60,21 +57,23 @@ pub struct Tasks {
 
 impl Tasks {
     pub fn spawn(&self, body: Body) -> TaskId {
-        let mut slots = self.slots.borrow_mut();
+        let mut bodies = self.bodies.borrow_mut();
         let task = self.free.borrow_mut().pop().unwrap_or_else(|| {
-            let task = TaskId(slots.len() as u32);
-            slots
-                .push(Some(Slot { body: None, waker: Arc::new(TaskWaker { task, inbox: self.inbox.clone() }).into() }));
-            task
+            bodies.push(None);
+            TaskId(bodies.len() as u32 - 1)
         });
-        slots[task.0 as usize].as_mut().expect("a free slot is not being polled").body = Some(body);
+        bodies[task.0 as usize] = Some(body);
         self.wake(task);
         task
     }
 
+    #[inline(always)]
+    fn take(&self, task: TaskId) -> Option<Body> {
+        self.bodies.borrow_mut()[task.0 as usize].take()
+    }
+
     pub fn abort(&self, task: TaskId) {
-        let body = self.slots.borrow_mut()[task.0 as usize].as_mut().and_then(|slot| slot.body.take());
-        if body.is_some() {
+        if let Some(body) = self.take(task) {
             drop(body);
             self.free.borrow_mut().push(task);
         }
@@ -82,7 +81,7 @@ impl Tasks {
 
     pub fn abort_all(&self) {
         let mut task = 0;
-        while task < self.slots.borrow().len() {
+        while task < self.bodies.borrow().len() {
             self.abort(TaskId(task as u32));
             task += 1;
         }
@@ -97,15 +96,35 @@ impl Tasks {
     }
 
     #[inline]
-    pub fn poll(&self, task: TaskId) {
-        let Some(mut slot) = self.slots.borrow_mut()[task.0 as usize].take() else { return };
-        self.current.set(task);
-        let mut context = Context::from_waker(&slot.waker);
-        if slot.body.as_mut().is_some_and(|body| body.as_mut().poll(&mut context).is_ready()) {
-            slot.body = None;
-            self.free.borrow_mut().push(task);
+    pub fn prefetch_slot(&self, task: TaskId) {
+        prefetch_read_data::<_, 0>(self.bodies.borrow().as_ptr().wrapping_add(task.0 as usize));
+    }
+
+    /// Asks the processor to fetch a task from memory. With thousands asleep, waiting for that is most of a poll.
+    #[inline]
+    pub fn prefetch_body(&self, task: TaskId) {
+        if let Some(body) = &self.bodies.borrow()[task.0 as usize] {
+            let start = std::ptr::from_ref(&**body).cast::<u8>();
+            // What a sleeping future needs is near its start, and its outermost state at its end.
+            for offset in [0, 64, 128, 192, 256, size_of_val(&**body).saturating_sub(8)] {
+                prefetch_read_data::<_, 0>(start.wrapping_add(offset));
+            }
         }
-        self.slots.borrow_mut()[task.0 as usize] = Some(slot);
+    }
+
+    #[inline(always)]
+    pub fn poll(&self, task: TaskId) {
+        let Some(mut body) = self.take(task) else { return };
+        let mut wakers = self.wakers.borrow_mut();
+        while wakers.len() <= task.0 as usize {
+            let task = TaskId(wakers.len() as u32);
+            wakers.push(Arc::new(TaskWaker { task, inbox: self.inbox.clone() }).into());
+        }
+        self.current.set(task);
+        match body.as_mut().poll(&mut Context::from_waker(&wakers[task.0 as usize])) {
+            Poll::Ready(()) => self.free.borrow_mut().push(task),
+            Poll::Pending => self.bodies.borrow_mut()[task.0 as usize] = Some(body),
+        }
     }
 
     #[inline]

@@ -1,6 +1,7 @@
-//! The timer queues. Timers with one delay are due in the order set, so each common delay has a plain queue.
+//! The timer queues. Timers with one delay are due in the order set, so each common delay has a plain queue: a lane.
 
 use crate::units::Time;
+use itertools::Itertools;
 use slab::Slab;
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, VecDeque};
@@ -9,15 +10,25 @@ use std::collections::{BinaryHeap, VecDeque};
 /// counter, and the queue that it is in.
 pub type Serial = u64;
 const DEADLINE: Serial = 1 << 63;
-const QUEUE_BITS: u32 = 4;
+const QUEUES: usize = 8;
 
 /// A timer's time above its serial, so that one comparison orders two timers.
 type Rank = u128;
 const NONE: Rank = (i64::MAX as Rank) << 64;
 
-const HEAP: usize = 0;
-const ALARM: usize = 1;
-const FIRST_LANE: usize = 2;
+// The numbers of the queues.
+const LANES: usize = 3;
+const ALARM: usize = LANES;
+const HEAP: usize = LANES + 1;
+const DEADLINES: usize = LANES + 2;
+
+/// The tasks of a shorter lane are still in the processor's cache when their turn comes.
+const LONG_LANE: usize = 1_000;
+
+pub enum Horizon {
+    Soon,
+    Sooner,
+}
 
 #[derive(Clone, Copy)]
 struct Timer<T> {
@@ -27,6 +38,7 @@ struct Timer<T> {
 }
 
 impl<T> Timer<T> {
+    #[inline]
     fn rank(&self) -> Rank {
         (self.at.0 as Rank) << 64 | Rank::from(self.serial)
     }
@@ -55,44 +67,40 @@ impl<T> Eq for Timer<T> {}
 
 #[derive(Clone, Copy)]
 pub struct DeadlineId {
-    link: u32,
-    serial: Serial,
-}
-
-/// Most deadlines are cancelled, so those of one limit form a ring from which any can be cut.
-struct Link<T> {
-    /// `None` in the link that anchors the ring.
-    timer: Option<Timer<T>>,
-    previous: u32,
-    next: u32,
+    slot: u32,
+    pub(super) serial: Serial,
 }
 
 pub struct Timers<T> {
     counter: u64,
-    /// The rank of each queue's first timer: the heap, the alarm, the lanes, then the rings.
-    heads: Vec<Rank>,
+    /// The rank of each queue's first timer.
+    heads: [Rank; DEADLINES + 1],
     earliest: Rank,
-    heap: BinaryHeap<Timer<T>>,
+    delays: [Time; LANES],
+    lanes: [VecDeque<Timer<T>>; LANES],
     alarm: Option<Timer<T>>,
-    lanes: Vec<(Time, VecDeque<Timer<T>>)>,
-    /// Each ring's limit and anchor.
-    rings: Vec<(Time, u32)>,
-    links: Slab<Link<T>>,
+    heap: BinaryHeap<Timer<T>>,
+    /// A lane for each limit. Most deadlines are cancelled, which only clears their slot in `armed`; the lanes
+    /// are swept before the cancelled ones outnumber the rest by much.
+    deadlines: Vec<(Time, VecDeque<Timer<(T, u32)>>)>,
+    armed: Slab<Serial>,
+    cancelled: usize,
 }
 
 impl<T: Copy> Timers<T> {
     pub fn new(common_delays: impl IntoIterator<Item = Time>) -> Self {
-        let lanes: Vec<_> =
-            itertools::Itertools::unique(common_delays.into_iter()).map(|delay| (delay, VecDeque::new())).collect();
+        let mut common_delays = common_delays.into_iter().unique();
         Self {
             counter: 0,
-            heads: vec![NONE; FIRST_LANE + lanes.len()],
+            heads: [NONE; DEADLINES + 1],
             earliest: NONE,
-            heap: BinaryHeap::new(),
+            delays: std::array::from_fn(|_| common_delays.next().unwrap_or(Time::NEVER)),
+            lanes: Default::default(),
             alarm: None,
-            lanes,
-            rings: Vec::new(),
-            links: Slab::new(),
+            heap: BinaryHeap::new(),
+            deadlines: Vec::new(),
+            armed: Slab::new(),
+            cancelled: 0,
         }
     }
 
@@ -102,15 +110,18 @@ impl<T: Copy> Timers<T> {
     }
 
     pub fn len(&self) -> usize {
-        let in_lanes: usize = self.lanes.iter().map(|(_, lane)| lane.len()).sum();
-        self.heap.len() + usize::from(self.alarm.is_some()) + in_lanes + self.links.len() - self.rings.len()
+        self.lanes.iter().map(VecDeque::len).sum::<usize>()
+            + usize::from(self.alarm.is_some())
+            + self.heap.len()
+            + self.armed.len()
     }
 
     /// Numbers a timer that is about to join `queue`.
-    #[inline]
-    fn enter(&mut self, queue: usize, class: Serial, at: Time, target: T) -> Timer<T> {
-        self.counter += 1;
-        let timer = Timer { at, serial: class | self.counter << QUEUE_BITS | queue as Serial, target };
+    #[inline(always)]
+    fn enter<U>(&mut self, queue: usize, at: Time, target: U) -> Timer<U> {
+        self.counter += QUEUES as u64;
+        let class = if queue == DEADLINES { DEADLINE } else { 0 };
+        let timer = Timer { at, serial: class | self.counter | queue as Serial, target };
         if timer.rank() < self.heads[queue] {
             self.heads[queue] = timer.rank();
             self.earliest = self.earliest.min(timer.rank());
@@ -118,95 +129,106 @@ impl<T: Copy> Timers<T> {
         timer
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_head(&mut self, queue: usize, head: Option<Rank>) {
-        let previous = std::mem::replace(&mut self.heads[queue], head.unwrap_or(NONE));
-        if previous == self.earliest {
-            self.earliest = self.heads.iter().copied().fold(NONE, Rank::min);
-        }
+        self.heads[queue] = head.unwrap_or(NONE);
+        let [a, b, c, d, e, f] = self.heads;
+        self.earliest = a.min(b).min(c.min(d)).min(e.min(f));
     }
 
     pub fn push_at(&mut self, at: Time, target: T) -> Serial {
-        let timer = self.enter(HEAP, 0, at, target);
+        let timer = self.enter(HEAP, at, target);
         self.heap.push(timer);
         timer.serial
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_after(&mut self, now: Time, delay: Time, target: T) -> Serial {
-        let Some(lane) = self.lanes.iter().position(|(of, _)| *of == delay) else {
+        let Some(lane) = self.delays.iter().position(|&common| common == delay) else {
             return self.push_at(now + delay, target);
         };
-        let timer = self.enter(FIRST_LANE + lane, 0, now + delay, target);
-        self.lanes[lane].1.push_back(timer);
+        let timer = self.enter(lane, now + delay, target);
+        self.lanes[lane].push_back(timer);
         timer.serial
     }
 
+    #[inline]
     pub fn set_alarm(&mut self, at: Option<Time>, target: T) {
         if self.alarm.map(|alarm| alarm.at) != at {
-            self.set_head(ALARM, None);
-            self.alarm = at.map(|at| self.enter(ALARM, 0, at, target));
+            if self.alarm.is_some() {
+                self.set_head(ALARM, None);
+            }
+            self.alarm = at.map(|at| self.enter(ALARM, at, target));
         }
     }
 
     #[inline]
-    pub fn push_deadline(&mut self, now: Time, limit: Time, target: T) -> (Serial, DeadlineId) {
-        let ring = self.rings.iter().position(|(of, _)| *of == limit).unwrap_or_else(|| self.add_ring(limit));
-        let timer = self.enter(FIRST_LANE + self.lanes.len() + ring, DEADLINE, now + limit, target);
-        let (next, link) = (self.rings[ring].1, self.links.vacant_key() as u32);
-        let previous = std::mem::replace(&mut self.links[next as usize].previous, link);
-        self.links[previous as usize].next = link;
-        self.links.insert(Link { timer: Some(timer), previous, next });
-        (timer.serial, DeadlineId { link, serial: timer.serial })
+    pub fn push_deadline(&mut self, now: Time, limit: Time, target: T) -> DeadlineId {
+        let lane = self.deadlines.iter().position(|(of, _)| *of == limit).unwrap_or_else(|| {
+            self.deadlines.push((limit, VecDeque::new()));
+            self.deadlines.len() - 1
+        });
+        let slot = self.armed.vacant_key() as u32;
+        let timer = self.enter(DEADLINES, now + limit, (target, slot));
+        self.armed.insert(timer.serial);
+        self.deadlines[lane].1.push_back(timer);
+        DeadlineId { slot, serial: timer.serial }
+    }
+
+    #[inline]
+    pub fn cancel(&mut self, DeadlineId { slot, serial }: DeadlineId) {
+        if self.armed.get(slot as usize) == Some(&serial) {
+            self.armed.remove(slot as usize);
+            self.cancelled += 1;
+            if self.cancelled > 2 * self.armed.len() + 256 {
+                self.sweep();
+            }
+        }
     }
 
     #[cold]
-    fn add_ring(&mut self, limit: Time) -> usize {
-        assert!(self.heads.len() < 1 << QUEUE_BITS, "a scenario has only a few distinct limits");
-        let anchor = self.links.vacant_key() as u32;
-        self.links.insert(Link { timer: None, previous: anchor, next: anchor });
-        self.heads.push(NONE);
-        self.rings.push((limit, anchor));
-        self.rings.len() - 1
-    }
-
-    #[inline]
-    pub fn cancel(&mut self, DeadlineId { link, serial }: DeadlineId) {
-        if self.links.get(link as usize).and_then(|link| link.timer).is_some_and(|timer| timer.serial == serial) {
-            self.cut(link, queue_of(serial));
+    fn sweep(&mut self) {
+        for (_, lane) in &mut self.deadlines {
+            lane.retain(|timer| self.armed.get(timer.target.1 as usize) == Some(&timer.serial));
         }
+        self.cancelled = 0;
+        self.set_head(DEADLINES, self.first_deadline());
     }
 
-    #[inline]
-    fn cut(&mut self, link: u32, queue: usize) -> Option<Timer<T>> {
-        let Link { timer, previous, next } = self.links.remove(link as usize);
-        self.links[next as usize].previous = previous;
-        self.links[previous as usize].next = next;
-        if self.links[previous as usize].timer.is_none() {
-            self.set_head(queue, self.links[next as usize].timer.as_ref().map(Timer::rank));
-        }
-        timer
+    fn first_deadline(&self) -> Option<Rank> {
+        self.deadlines.iter().filter_map(|(_, lane)| lane.front()).map(Timer::rank).min()
     }
 
-    #[inline]
-    pub fn pop(&mut self) -> Option<(Serial, T)> {
-        let queue = queue_of(self.earliest as Serial);
-        let (timer, next) = match queue {
-            HEAP => (self.heap.pop(), self.heap.peek().map(Timer::rank)),
-            ALARM => (self.alarm.take(), None),
-            _ => match self.lanes.get_mut(queue - FIRST_LANE) {
-                Some((_, lane)) => (lane.pop_front(), lane.front().map(Timer::rank)),
-                None => {
-                    let (_, anchor) = self.rings[queue - FIRST_LANE - self.lanes.len()];
-                    return self.cut(self.links[anchor as usize].next, queue).map(|timer| (timer.serial, timer.target));
+    /// Takes the earliest timer, which gives nothing if it was a cancelled deadline.
+    /// In a long lane, it also shows `prepare` two timers that will be due shortly.
+    #[inline(always)]
+    pub fn pop(&mut self, prepare: impl Fn(T, Horizon)) -> Option<(Serial, T)> {
+        let queue = self.earliest as usize % QUEUES;
+        let (timer, next) = match self.lanes.get_mut(queue) {
+            Some(lane) => {
+                if lane.len() > LONG_LANE {
+                    prepare(lane[6].target, Horizon::Soon);
+                    prepare(lane[3].target, Horizon::Sooner);
                 }
-            },
+                (lane.pop_front(), lane.front().map(Timer::rank))
+            }
+            None if queue == ALARM => (self.alarm.take(), None),
+            None if queue == HEAP => (self.heap.pop(), self.heap.peek().map(Timer::rank)),
+            None => (self.pop_deadline(), self.first_deadline()),
         };
         self.set_head(queue, next);
         timer.map(|timer| (timer.serial, timer.target))
     }
-}
 
-fn queue_of(serial: Serial) -> usize {
-    (serial % (1 << QUEUE_BITS)) as usize
+    fn pop_deadline(&mut self) -> Option<Timer<T>> {
+        let is_due = |timer: &mut Timer<(T, u32)>| timer.rank() == self.earliest;
+        let Timer { at, serial, target: (target, slot) } =
+            self.deadlines.iter_mut().find_map(|(_, lane)| lane.pop_front_if(is_due))?;
+        if self.armed.get(slot as usize) != Some(&serial) {
+            self.cancelled -= 1;
+            return None;
+        }
+        self.armed.remove(slot as usize);
+        Some(Timer { at, serial, target })
+    }
 }

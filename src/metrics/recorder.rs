@@ -100,7 +100,7 @@ impl Recorder {
         self.timeline.begun.push(Begun { p50, p99, max, ..row });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn request_ended(&mut self, cohort: Cohort, began: Time, at: Time, succeeded: bool) {
         let latency = at - began;
         let slow = latency > self.slo;
@@ -156,7 +156,7 @@ impl Recorder {
         self.activity(now).cache_ops += 1;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn first_read(&mut self, now: Time, found: Found) {
         match found {
             Found::Fresh => self.activity(now).hits += 1,

@@ -43,7 +43,7 @@ impl Arrivals {
 
     /// Moves past the arrival at `next`. In a closed loop, gives how long that client thinks after its outcome:
     /// drawing it now keeps the draws in one order however the outcomes interleave.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> Option<Time> {
         match &mut self.process {
             Process::Open { mean_gap } => {
@@ -60,7 +60,7 @@ impl Arrivals {
     }
 
     /// A closed-loop client will send its next request at `at`.
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, mut at: Time) {
         if let (Process::Closed { thinking, .. }, true) = (&mut self.process, at < self.until) {
             if at < self.next {

@@ -10,11 +10,18 @@ use std::{cell::RefCell, rc::Rc};
 pub trait Store: 'static {
     /// The in-process cache, which can answer without a task and can be made to fail.
     fn fake(&self) -> Option<&FakeCache>;
-    /// The entry, even if it has expired.
-    fn read(&self, copy: usize, key: Key) -> impl Future<Output = Option<Entry>>;
+    /// Gives what `look` makes of the entry, which may have expired. `look` runs as soon as the entry is known,
+    /// so that a waiting task holds no more than its result.
+    fn read<T: Copy + Unpin>(
+        &self,
+        copy: usize,
+        key: Key,
+        look: impl FnOnce(Option<Entry>) -> T,
+    ) -> impl Future<Output = T>;
     /// The entry need not be kept past `keep_until`.
     fn write(&self, copy: usize, key: Key, entry: Entry, keep_until: Time) -> impl Future<Output = ()>;
-    fn try_lock(&self, key: Key, token: Token, ttl: Time) -> impl Future<Output = Lock>;
+    /// Tells `watch` the result as soon as it is known.
+    fn try_lock(&self, key: Key, token: Token, ttl: Time, watch: impl FnOnce(Lock)) -> impl Future<Output = Lock>;
     fn release(&self, key: Key, owner: Option<Token>) -> impl Future<Output = ()>;
 
     // The rest is how the scenario itself reaches in. It takes no time and no outage stops it.
@@ -71,24 +78,19 @@ impl FakeCache {
     }
 
     /// Does `operation` now, unless the key's shard is dead, and says when its reply arrives.
-    #[inline]
+    #[inline(always)]
     fn send<T>(&self, key: Key, operation: impl FnOnce(&mut Contents) -> T) -> (Option<T>, Time) {
         let contents = &mut *self.contents.borrow_mut();
-        match contents.outages.iter().rfind(|outage| Random::fixed_unit(outage.salt, key.id) < outage.share) {
-            Some(outage) => (None, outage.latency.draw(&mut contents.random)),
+        match if contents.outages.is_empty() { None } else { contents.failure(key) } {
+            Some(latency) => (None, latency),
             None => (Some(operation(contents)), self.latency.draw(&mut contents.random)),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read_now(&self, copy: usize, key: Key) -> (Option<Entry>, Time) {
         let (entry, latency) = self.send(key, |contents| contents.get(self.place(copy, key)));
         (entry.flatten(), latency)
-    }
-
-    #[inline]
-    fn reply<T: Copy>(&self, (result, latency): (T, Time)) -> impl Future<Output = T> {
-        futures_util::FutureExt::map(self.stage.executor.sleep(latency), move |()| result)
     }
 
     pub fn start_outage(&self, event: usize, share: f64, latency: Delay) {
@@ -102,7 +104,14 @@ impl FakeCache {
 }
 
 impl Contents {
-    #[inline]
+    /// How long an operation takes to fail, if the key's shard is dead. The latest outage decides.
+    #[inline(never)]
+    fn failure(&mut self, key: Key) -> Option<Time> {
+        let outage = self.outages.iter().rfind(|outage| Random::fixed_unit(outage.salt, key.id) < outage.share)?;
+        Some(outage.latency.draw(&mut self.random))
+    }
+
+    #[inline(always)]
     fn get(&self, place: usize) -> Option<Entry> {
         let field = |array: &[i64]| Time(array.get(place).copied().unwrap_or(0));
         let expires = Some(self.expires[place]).filter(|&stored| stored != 0)?;
@@ -126,17 +135,23 @@ impl Store for FakeCache {
         Some(self)
     }
 
-    #[inline]
-    fn read(&self, copy: usize, key: Key) -> impl Future<Output = Option<Entry>> {
-        self.reply(self.read_now(copy, key))
+    #[inline(always)]
+    fn read<T: Copy + Unpin>(
+        &self,
+        copy: usize,
+        key: Key,
+        look: impl FnOnce(Option<Entry>) -> T,
+    ) -> impl Future<Output = T> {
+        let (entry, latency) = self.read_now(copy, key);
+        self.stage.executor.sleep_then(latency, look(entry))
     }
 
     fn write(&self, copy: usize, key: Key, entry: Entry, _: Time) -> impl Future<Output = ()> {
         self.stage.executor.sleep(self.send(key, |contents| contents.set(self.place(copy, key), entry)).1)
     }
 
-    #[inline]
-    fn try_lock(&self, key: Key, token: Token, ttl: Time) -> impl Future<Output = Lock> {
+    #[inline(always)]
+    fn try_lock(&self, key: Key, token: Token, ttl: Time, watch: impl FnOnce(Lock)) -> impl Future<Output = Lock> {
         let now = self.stage.now();
         let (lock, latency) = self.send(key, |Contents { locks, .. }| {
             if locks.get(&key).is_some_and(|&(_, expires)| now < expires) {
@@ -145,7 +160,9 @@ impl Store for FakeCache {
             locks.insert(key, (token, now + ttl));
             Lock::Won(token)
         });
-        self.reply((lock.unwrap_or(Lock::Unavailable), latency))
+        let lock = lock.unwrap_or(Lock::Unavailable);
+        watch(lock);
+        self.stage.executor.sleep_then(latency, lock)
     }
 
     fn release(&self, key: Key, owner: Option<Token>) -> impl Future<Output = ()> {

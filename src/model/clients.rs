@@ -76,13 +76,13 @@ impl Clients {
     }
 
     /// Begins the request that is due at [`Self::next_arrival`].
-    #[inline]
+    #[inline(always)]
     pub fn arrive(&self) -> Request {
         let Draws { arrivals, keys, .. } = &mut *self.draws.borrow_mut();
         self.begin(arrivals.next, self.stage.keys.pick(None, keys), arrivals.advance())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn begin(&self, at: Time, key: Key, think: Option<Time>) -> Request {
         let cohort = self.stage.recorder.borrow_mut().request_began(at);
         Request { key, began: at, cohort, retries: 0, think: think.unwrap_or_default(), lag: self.stage.now() - at }
@@ -140,7 +140,7 @@ impl Clients {
     }
 
     /// Records a request's outcome. `at` may lie ahead, if nothing can come between.
-    #[inline]
+    #[inline(always)]
     pub fn end(&self, request: Request, at: Time, succeeded: bool) {
         let mut recorder = self.stage.recorder.borrow_mut();
         recorder.request_ended(request.cohort, request.began, at, succeeded);

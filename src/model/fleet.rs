@@ -30,7 +30,7 @@ impl Fleet {
     }
 
     /// A random server that is up.
-    #[inline]
+    #[inline(always)]
     pub fn route(&mut self) -> Option<u32> {
         self.up.get(self.random.below(self.up.len())).copied()
     }
@@ -39,13 +39,13 @@ impl Fleet {
         self.up.binary_search(&server).is_ok()
     }
 
-    /// Whether there was a free one.
     #[inline]
-    pub fn take_thread(&mut self, server: u32) -> bool {
-        let threads = &mut self.threads[server as usize];
-        let free = threads.busy < self.threads_each;
-        threads.busy += usize::from(free);
-        free
+    pub fn has_free_thread(&self, server: u32) -> bool {
+        self.threads[server as usize].busy < self.threads_each
+    }
+
+    pub fn take_thread(&mut self, server: u32) {
+        self.threads[server as usize].busy += 1;
     }
 
     pub fn block_thread(&mut self, server: u32) {
@@ -60,7 +60,7 @@ impl Fleet {
     #[inline]
     pub fn release_thread(&mut self, server: u32, blocked: bool) -> Option<JobId> {
         let threads = &mut self.threads[server as usize];
-        let heir = threads.queue.pop_front();
+        let heir = if threads.queue.is_empty() { None } else { threads.queue.pop_front() };
         threads.blocked -= usize::from(blocked);
         threads.busy -= usize::from(heir.is_none());
         heir

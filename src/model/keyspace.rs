@@ -1,15 +1,15 @@
 //! The keys, and how popular each is.
 
+use super::alias::AliasTable;
 use crate::scenario::KeyGroup;
 use crate::units::{Key, Random};
 use itertools::Itertools;
-use rand_distr::{Distribution, weighted::WeightedAliasIndex};
 use std::ops::Range;
 
 pub struct Keyspace {
     groups: Vec<Group>,
     /// `None` if there is no choice to make.
-    by_weight: Option<WeightedAliasIndex<f64>>,
+    by_weight: Option<AliasTable>,
 }
 
 struct Group {
@@ -19,7 +19,7 @@ struct Group {
     top_heat: f64,
     cacheable: bool,
     /// `None` if all ranks are equally likely.
-    bands: Option<(WeightedAliasIndex<f64>, Vec<Band>)>,
+    bands: Option<(AliasTable, Vec<Band>)>,
 }
 
 /// Neighbouring ranks of nearly equal popularity. A table of bands stays in the processor's cache where a
@@ -45,15 +45,15 @@ impl Keyspace {
         };
         let weights = groups.iter().map(|group| group.weight.0).collect_vec();
         Self {
-            by_weight: (weights.len() > 1).then(|| alias_table(weights)).flatten(),
+            by_weight: (weights.len() > 1).then(|| AliasTable::new(&weights)).flatten(),
             groups: groups.iter().map(group).collect(),
         }
     }
 
     /// A key of `group`, or of any group by weight.
-    #[inline]
+    #[inline(always)]
     pub fn pick(&self, group: Option<usize>, random: &mut Random) -> Key {
-        let group = group.or_else(|| self.by_weight.as_ref().map(|table| table.sample(&mut random.0))).unwrap_or(0);
+        let group = group.or_else(|| self.by_weight.as_ref().map(|table| table.pick(random))).unwrap_or(0);
         Key { id: self.groups[group].pick(random), group: group as u32 }
     }
 
@@ -85,12 +85,6 @@ impl Keyspace {
     }
 }
 
-/// `None` if every weight is 0.
-fn alias_table(weights: Vec<f64>) -> Option<WeightedAliasIndex<f64>> {
-    let largest = weights.iter().copied().fold(0.0, f64::max);
-    WeightedAliasIndex::new(weights.into_iter().map(|weight| weight / largest).collect()).ok()
-}
-
 impl Group {
     fn new(group: &KeyGroup, ids: Range<u32>) -> Self {
         let (count, zipf) = (ids.len() as u32, group.zipf.0);
@@ -104,19 +98,26 @@ impl Group {
             total_heat += f64::from(width) * heat(first.midpoint(last));
             first_rank += width;
         }
-        let bands = (count > 1 && zipf > 0.0).then(|| alias_table(weights)).flatten().map(|table| (table, bands));
+        let bands = (count > 1 && zipf > 0.0).then(|| AliasTable::new(&weights)).flatten().map(|table| (table, bands));
         Self { ids, zipf, top_heat: group.weight.0 / total_heat, cacheable: group.cacheable, bands }
     }
 
-    #[inline]
+    #[cold]
+    fn acceptance(&self, band: &Band, rank: u32) -> u64 {
+        (libm::pow(f64::from(rank) / f64::from(band.first_rank), -self.zipf) * TWO_TO_32) as u64
+    }
+
+    #[inline(always)]
     fn pick(&self, random: &mut Random) -> u32 {
+        if self.ids.len() == 1 {
+            return self.ids.start;
+        }
         let Some((table, bands)) = &self.bands else { return self.ids.start + random.below(self.ids.len()) as u32 };
         loop {
-            let (band, bits) = (&bands[table.sample(&mut random.0)], random.bits());
+            let (band, bits) = (&bands[table.pick(random)], random.bits());
             let rank = band.first_rank + (((bits >> 32) * u64::from(band.width)) >> 32) as u32;
             let chance = bits & u64::from(u32::MAX);
-            let exact = || libm::pow(f64::from(rank) / f64::from(band.first_rank), -self.zipf) * TWO_TO_32;
-            if chance < band.surely_accepted || (chance as f64) < exact() {
+            if chance < band.surely_accepted || chance < self.acceptance(band, rank) {
                 return self.ids.start + rank - 1;
             }
         }

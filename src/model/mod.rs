@@ -3,6 +3,7 @@
 //! A back end drives a [`Model`]: it lets time reach [`Model::next_due`], calls [`Model::step`], runs the tasks
 //! that became ready, and repeats until [`Model::is_over`].
 
+mod alias;
 mod arrivals;
 mod cache;
 mod clients;
@@ -87,16 +88,22 @@ impl<S: Service> Model<S> {
     }
 
     /// Does the one thing that is due first. At one instant, the clients' arrivals come after all timers.
-    #[inline]
+    #[inline(always)]
     pub fn step(&self) {
         let World { stage, clients, .. } = &self.world;
         if clients.next_arrival() < stage.executor.next_due() {
-            self.service.serve(clients.arrive());
+            self.arrive();
         } else if let Some(signal) = stage.executor.fire() {
             self.handle(signal);
         }
     }
 
+    #[inline(never)]
+    fn arrive(&self) {
+        self.service.serve(self.world.clients.arrive());
+    }
+
+    #[inline(never)]
     fn handle(&self, signal: Signal) {
         let World { stage, clients, database } = &self.world;
         match signal {

@@ -4,7 +4,7 @@
 //! for the lock to expire. While the cache is down, it protects nothing.
 
 use super::settings::{GiveUp, Patience};
-use super::{Answer, Entry, Host, Lock, Token};
+use super::{Answer, Failed, Host, Lock, Token};
 use crate::units::{Delay, Key, Random, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,48 +32,56 @@ impl Default for DistributedLock {
     }
 }
 
+/// How asking for the lock ends.
+pub enum Turn {
+    Holding(Token),
+    /// Load without it.
+    WithoutLock,
+    /// There is nothing left to load.
+    Answered(Answer),
+}
+
 impl DistributedLock {
-    /// `None` if neither the lock nor the value came within `wait`.
-    pub async fn run(
-        &self,
-        host: &impl Host,
-        key: Key,
-        random: &RefCell<Random>,
-        load: impl AsyncFnOnce() -> Answer,
-    ) -> Option<Answer> {
+    /// Polls until the lock or the value comes, or `wait` has passed.
+    pub async fn acquire(&self, host: &impl Host, key: Key, random: &RefCell<Random>) -> Turn {
         let give_up_at = host.now() + self.wait;
-        let token = loop {
+        loop {
             match host.try_lock(key, self.ttl).await {
-                Lock::Won(token) => break token,
-                Lock::Unavailable => return Some(load().await),
-                Lock::Taken if host.now() >= give_up_at => return None,
-                Lock::Taken => {}
+                Lock::Won(token) => return Turn::Holding(token),
+                Lock::Unavailable => return Turn::WithoutLock,
+                Lock::Taken if host.now() < give_up_at => {}
+                Lock::Taken if self.on_timeout == GiveUp::Query => return Turn::WithoutLock,
+                Lock::Taken => return Turn::Answered(Err(Failed)),
             }
             let pause = self.poll.draw(&mut random.borrow_mut()).max(Time::TICK);
             host.sleep(pause).await;
             if host.read(key).await.is_some() {
-                return Some(Ok(()));
+                return Turn::Answered(Ok(()));
             }
-        };
-        let answer = if host.read(key).await.is_some() { Ok(()) } else { load().await };
-        self.release(host, key, token).await;
-        Some(answer)
+        }
     }
 
-    /// A refresh has a value to serve, so it tries once and leaves the work to whoever holds the lock.
-    pub async fn refresh(&self, host: &impl Host, key: Key, seen: Time, load: impl AsyncFnOnce() -> Answer) -> Answer {
-        let token = match host.try_lock(key, self.ttl).await {
-            Lock::Won(token) => token,
-            Lock::Unavailable => return load().await,
-            Lock::Taken => return Ok(()),
-        };
-        let rewritten = host.read(key).await.is_some_and(|Entry { expires, .. }| expires != seen);
-        let answer = if rewritten { Ok(()) } else { load().await };
-        self.release(host, key, token).await;
-        answer
+    /// A refresh has a value to serve, so it leaves the work to whoever holds the lock.
+    pub async fn try_once(&self, host: &impl Host, key: Key) -> Turn {
+        match host.try_lock(key, self.ttl).await {
+            Lock::Won(token) => Turn::Holding(token),
+            Lock::Unavailable => Turn::WithoutLock,
+            Lock::Taken => Turn::Answered(Ok(())),
+        }
     }
 
-    async fn release(&self, host: &impl Host, key: Key, token: Token) {
+    /// Reads again, since the last holder may have done the work: any entry will do but the one `seen` before.
+    pub async fn load_and_release(
+        &self,
+        host: &impl Host,
+        key: Key,
+        token: Token,
+        seen: Option<Time>,
+        load: impl AsyncFnOnce() -> Answer,
+    ) -> Answer {
+        let done = host.read(key).await.is_some_and(|version| Some(version) != seen);
+        let answer = if done { Ok(()) } else { load().await };
         host.release(key, self.owner_check.then_some(token)).await;
+        answer
     }
 }

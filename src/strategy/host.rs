@@ -38,8 +38,8 @@ pub trait Runtime {
 }
 
 pub trait Cache {
-    /// The entry, if there is one that may still be served.
-    fn read(&self, key: Key) -> impl Future<Output = Option<Entry>>;
+    /// The entry's expiry, if there is one that may still be served.
+    fn read(&self, key: Key) -> impl Future<Output = Option<Time>>;
     fn write(&self, key: Key, entry: Entry) -> impl Future<Output = ()>;
     /// `SET key token NX PX ttl`.
     fn try_lock(&self, key: Key, ttl: Time) -> impl Future<Output = Lock>;

@@ -17,5 +17,5 @@ mod xfetch;
 pub use host::{Answer, Cache, Database, Entry, Failed, Host, Lock, Runtime, Token};
 pub use jitter::Jitter;
 pub use name::{Strategy, Technique};
-pub use pipeline::{Pipeline, Verdict};
+pub use pipeline::{Claim, Pipeline, Verdict};
 pub use settings::Settings;

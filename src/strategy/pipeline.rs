@@ -1,6 +1,7 @@
 //! Joins a strategy's techniques: read, then the server's guard, then the distributed lock, then the load.
 
 use super::coalescing::Flights;
+use super::distributed_lock::Turn;
 use super::mutex::Mutexes;
 use super::settings::GiveUp;
 use super::swr::{Refreshes, Refreshing};
@@ -74,13 +75,19 @@ impl Pipeline {
         }
     }
 
+    /// How long past its expiry an entry is still served.
+    #[inline]
+    pub fn stale_window(&self, key: Key) -> Time {
+        self.groups[key.group as usize].stale
+    }
+
     /// From when an entry counts as absent.
     #[inline]
     pub fn served_until(&self, key: Key, entry: &Entry) -> Time {
-        entry.expires + self.groups[key.group as usize].stale
+        entry.expires + self.stale_window(key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn judge(&self, key: Key, entry: Option<&Entry>, now: Time) -> Verdict {
         let Some(entry) = entry else { return Verdict::Miss };
         let refresh = if now < entry.expires {
@@ -94,35 +101,39 @@ impl Pipeline {
         if refresh { Verdict::Refresh { seen: entry.expires } } else { Verdict::Serve }
     }
 
-    /// Answers an attempt whose first read found nothing.
-    pub async fn miss(&self, host: &impl Host, key: Key) -> Answer {
+    /// Whether a miss starts at [`Self::load_under_guard`]. If not, it starts at [`Self::load_under_lock`].
+    pub fn has_guard(&self) -> bool {
+        self.has(Technique::Mutex) || self.has(Technique::Coalescing)
+    }
+
+    pub async fn load_under_guard(&self, host: &impl Host, key: Key) -> Answer {
         let Settings { mutex, coalescing, .. } = &self.settings;
-        let inner = || self.load_under_lock(host, key);
+        let inner = move || self.load_under_lock(host, key);
         let (answer, on_timeout) = if self.has(Technique::Mutex) {
             (self.mutexes.run(host, key, mutex.wait, inner).await, mutex.on_timeout)
-        } else if self.has(Technique::Coalescing) {
-            (self.flights.run(host, key, coalescing.wait, inner).await, coalescing.on_timeout)
         } else {
-            return inner().await;
+            (self.flights.run(host, key, coalescing.wait, inner).await, coalescing.on_timeout)
         };
-        self.unless_given_up(host, key, answer, on_timeout).await
-    }
-
-    async fn load_under_lock(&self, host: &impl Host, key: Key) -> Answer {
-        if !self.has(Technique::DistributedLock) {
-            return self.load(host, key).await;
-        }
-        let lock = &self.settings.distributed_lock;
-        let answer = lock.run(host, key, &self.poll_random, || self.load(host, key)).await;
-        self.unless_given_up(host, key, answer, lock.on_timeout).await
-    }
-
-    async fn unless_given_up(&self, host: &impl Host, key: Key, answer: Option<Answer>, on_timeout: GiveUp) -> Answer {
         match (answer, on_timeout) {
             (Some(answer), _) => answer,
             (None, GiveUp::Fail) => Err(Failed),
             (None, GiveUp::Query) => self.load(host, key).await,
         }
+    }
+
+    /// Loads, under the distributed lock if the strategy has one.
+    pub async fn load_under_lock(&self, host: &impl Host, key: Key) -> Answer {
+        if self.has(Technique::DistributedLock) {
+            let lock = &self.settings.distributed_lock;
+            match lock.acquire(host, key, &self.poll_random).await {
+                Turn::Holding(token) => {
+                    return lock.load_and_release(host, key, token, None, move || self.load(host, key)).await;
+                }
+                Turn::Answered(answer) => return answer,
+                Turn::WithoutLock => {}
+            }
+        }
+        self.load(host, key).await
     }
 
     /// Queries and writes the entry, past all guards.
@@ -142,18 +153,21 @@ impl Pipeline {
 
     /// `None` if the server skips this refresh because it is running one for the key already.
     pub fn claim_refresh(&self, server: u32, key: Key) -> Option<Claim> {
-        let dedupe = self.has(Technique::Mutex)
-            || self.has(Technique::Coalescing)
-            || (self.has(Technique::Swr) && self.settings.swr.dedupe);
+        let dedupe = self.has_guard() || (self.has(Technique::Swr) && self.settings.swr.dedupe);
         Some(Claim { _exclusive: if dedupe { Some(self.refreshes.begin(server, key)?) } else { None } })
     }
 
     /// Reloads the entry that expires at `seen`. It never fails, because the request has a value to serve.
     pub async fn refresh(&self, host: &impl Host, key: Key, seen: Time, _claim: Claim) -> Answer {
-        let _ = if self.has(Technique::DistributedLock) {
-            self.settings.distributed_lock.refresh(host, key, seen, || self.load(host, key)).await
-        } else {
-            self.load(host, key).await
+        let lock = &self.settings.distributed_lock;
+        let turn =
+            if self.has(Technique::DistributedLock) { lock.try_once(host, key).await } else { Turn::WithoutLock };
+        let _ = match turn {
+            Turn::Holding(token) => {
+                lock.load_and_release(host, key, token, Some(seen), move || self.load(host, key)).await
+            }
+            Turn::Answered(answer) => answer,
+            Turn::WithoutLock => self.load(host, key).await,
         };
         Ok(())
     }

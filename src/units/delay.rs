@@ -38,13 +38,13 @@ impl Delay {
         Self::Fixed(Time::millis(millis))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn draw(&self, random: &mut Random) -> Time {
         match *self {
             Self::Fixed(span) => span,
             Self::Exponential { mean } => mean.times(random.exponential()),
             Self::Uniform { min, max } => min + (max - min).times(random.unit()),
-            Self::LogNormal { p50, sigma, .. } => p50.times(libm::exp(sigma * random.normal())),
+            Self::LogNormal { p50, sigma, .. } => p50.times(random.log_normal(sigma)),
         }
     }
 
@@ -57,7 +57,7 @@ impl Delay {
                 let (low, high) = (min.as_nanos(), max.as_nanos());
                 (low * low + random.unit() * (high * high - low * low)).sqrt()
             }
-            Self::LogNormal { p50, sigma, .. } => p50.as_nanos() * libm::exp(sigma * (sigma + random.normal())),
+            Self::LogNormal { p50, sigma, .. } => p50.as_nanos() * libm::exp(sigma * sigma) * random.log_normal(sigma),
         };
         Time::from_nanos(length * random.unit())
     }

@@ -1,7 +1,13 @@
 //! Random streams that are the same on every machine.
 
 use rand::{Rng, SeedableRng};
+use rand_distr::{Distribution, Exp1, StandardNormal};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
+
+// rand_distr's ziggurats make their values by multiplication, except in their tails, where they call the platform's
+// `ln`, whose last bit varies. A draw beyond these bounds, which lie just inside those tails, is made again with libm.
+const EXPONENTIAL_TAIL: f64 = 7.5;
+const NORMAL_TAIL: f64 = 3.5;
 
 /// What a stream is for. Each purpose has its own, so one part's draws never shift another's.
 #[derive(Clone, Copy)]
@@ -21,11 +27,11 @@ pub enum Stream {
     Invalidations,
 }
 
-pub struct Random(pub Xoshiro256PlusPlus);
+pub struct Random(Xoshiro256PlusPlus);
 
 impl Random {
-    /// No draw of [`Self::exponential`] is larger: it is ln 2⁵³, rounded up.
-    pub const LARGEST_EXPONENTIAL: f64 = 37.0;
+    /// No draw of [`Self::exponential`] is larger: its tail reaches ln 2⁵³, or under 37, beyond its start.
+    pub const LARGEST_EXPONENTIAL: f64 = EXPONENTIAL_TAIL + 37.0;
 
     pub fn new(seed: u64, stream: Stream) -> Self {
         Self::numbered(seed, stream, 0)
@@ -37,11 +43,13 @@ impl Random {
         Self(Xoshiro256PlusPlus::seed_from_u64(scramble(scramble(seed) ^ name)))
     }
 
+    #[inline]
     pub fn bits(&mut self) -> u64 {
         self.0.next_u64()
     }
 
     /// Uniform in [0, 1).
+    #[inline]
     pub fn unit(&mut self) -> f64 {
         to_unit(self.bits())
     }
@@ -52,18 +60,42 @@ impl Random {
     }
 
     /// Uniform in [0, `bound`).
+    #[inline]
     pub fn below(&mut self, bound: usize) -> usize {
         ((u128::from(self.bits()) * bound as u128) >> 64) as usize
     }
 
-    /// Exponential with mean 1. It calls libm because `f64::ln` differs between platforms.
+    /// Exponential with mean 1.
+    #[inline(always)]
     pub fn exponential(&mut self) -> f64 {
+        let draw: f64 = Exp1.sample(&mut self.0);
+        if draw < EXPONENTIAL_TAIL { draw } else { EXPONENTIAL_TAIL + self.exponential_by_logarithm() }
+    }
+
+    #[cold]
+    fn exponential_by_logarithm(&mut self) -> f64 {
         -libm::log(1.0 - self.unit())
     }
 
-    /// Standard normal, by Box and Muller's method.
-    pub fn normal(&mut self) -> f64 {
-        (2.0 * self.exponential()).sqrt() * libm::cos(std::f64::consts::PI * self.unit())
+    /// Log-normal with median 1.
+    #[inline(never)]
+    pub fn log_normal(&mut self, sigma: f64) -> f64 {
+        libm::exp(sigma * self.normal())
+    }
+
+    /// Standard normal.
+    fn normal(&mut self) -> f64 {
+        let draw: f64 = StandardNormal.sample(&mut self.0);
+        if draw.abs() < NORMAL_TAIL {
+            return draw;
+        }
+        // Marsaglia's method for the tail.
+        loop {
+            let excess = self.exponential_by_logarithm() / NORMAL_TAIL;
+            if 2.0 * self.exponential_by_logarithm() > excess * excess {
+                return (NORMAL_TAIL + excess).copysign(draw);
+            }
+        }
     }
 }
 

@@ -2,14 +2,13 @@
 
 use super::Servers;
 use crate::metrics::Evidence;
-use crate::model::{Stage, Store};
-use crate::strategy::{Answer, Cache, Database, Entry, Host, Lock, Runtime, Token};
+use crate::model::{JobId, Stage, Store};
+use crate::strategy::{Answer, Cache, Database, Entry, Host, Lock, Pipeline, Runtime, Token};
 use crate::units::{Key, Time};
-use futures_util::FutureExt;
 use std::{cell::Cell, rc::Rc};
 
 pub struct Server<C: Store> {
-    pub servers: Rc<Servers<C>>,
+    servers: Rc<Servers<C>>,
     number: u32,
     /// The warmer writes to a server's copy, but does not die with it.
     is_warmer: bool,
@@ -26,6 +25,14 @@ impl<C: Store> Server<C> {
         let mut server = Self::new(servers, copy as u32);
         server.is_warmer = true;
         server
+    }
+
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.servers.pipeline
+    }
+
+    pub fn answer(&self, job: JobId, answer: Answer) {
+        self.servers.end(job, Some(answer));
     }
 
     #[inline]
@@ -66,7 +73,7 @@ impl<C: Store> Runtime for Server<C> {
         self.stage().now()
     }
 
-    #[inline]
+    #[inline(always)]
     fn sleep(&self, span: Time) -> impl Future<Output = ()> {
         self.stage().executor.sleep(span)
     }
@@ -77,11 +84,12 @@ impl<C: Store> Runtime for Server<C> {
 }
 
 impl<C: Store> Cache for Server<C> {
-    #[inline]
-    fn read(&self, key: Key) -> impl Future<Output = Option<Entry>> {
-        let (sent, servers) = (self.now(), &self.servers);
-        let reply = self.cache_op().read(servers.copy_of(self.number), key);
-        reply.map(move |entry| entry.filter(|entry| sent < servers.pipeline.served_until(key, entry)))
+    #[inline(always)]
+    fn read(&self, key: Key) -> impl Future<Output = Option<Time>> {
+        let served_from = self.now() - self.pipeline().stale_window(key);
+        self.cache_op().read(self.servers.copy_of(self.number), key, move |entry| {
+            entry.map(|entry| entry.expires).filter(|&expires| expires > served_from)
+        })
     }
 
     fn write(&self, key: Key, entry: Entry) -> impl Future<Output = ()> {
@@ -89,10 +97,10 @@ impl<C: Store> Cache for Server<C> {
         self.cache_op().write(servers.copy_of(self.number), key, entry, servers.pipeline.served_until(key, &entry))
     }
 
-    #[inline]
+    #[inline(always)]
     fn try_lock(&self, key: Key, ttl: Time) -> impl Future<Output = Lock> {
         let expires = self.now() + ttl;
-        self.cache_op().try_lock(key, Token(self.servers.next_number()), ttl).inspect(move |lock| match lock {
+        self.cache_op().try_lock(key, Token(self.servers.next_number()), ttl, move |lock| match lock {
             Lock::Won(_) => self.lock_expires.set(expires),
             Lock::Taken => self.note(|evidence| evidence.locks_lost += 1),
             Lock::Unavailable => {}

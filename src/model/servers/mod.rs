@@ -11,7 +11,7 @@ use super::{AttemptId, JobId, Request, Service, Store, World};
 use crate::executor::TaskId;
 use crate::metrics::Found;
 use crate::scenario::{Effect, OnTimeout};
-use crate::strategy::{Answer, Entry, Failed, Pipeline, Verdict};
+use crate::strategy::{Answer, Claim, Entry, Failed, Pipeline, Verdict};
 use crate::units::{Key, Stream, Time};
 use dlv_list::Index;
 use host::Server;
@@ -96,7 +96,7 @@ impl<C: Store> Servers<C> {
     }
 
     /// Whether no crash and no timeout can come before a reply that takes `latency`.
-    #[inline]
+    #[inline(always)]
     fn is_certain(&self, latency: Time) -> bool {
         let before_crash = |crashes: &RefCell<Vec<Time>>| {
             crashes.borrow().last().is_none_or(|&at| self.world.stage.now() + latency < at)
@@ -105,7 +105,7 @@ impl<C: Store> Servers<C> {
     }
 
     /// Judges and counts a first read.
-    #[inline]
+    #[inline(always)]
     fn judge(&self, key: Key, entry: Option<Entry>) -> Verdict {
         let stage = &self.world.stage;
         let (now, mut recorder) = (stage.now(), stage.recorder.borrow_mut());
@@ -129,7 +129,7 @@ impl<C: Store> Servers<C> {
     }
 
     /// The verdict and when it is known, if the cache is in this process.
-    #[inline]
+    #[inline(always)]
     fn read_now(&self, server: u32, key: Key) -> Option<(Verdict, Time)> {
         let (entry, latency) = self.store.fake()?.read_now(self.copy_of(server), key);
         Some((self.judge(key, entry), latency))
@@ -145,12 +145,13 @@ impl<C: Store> Servers<C> {
         }
         let servers = self.clone();
         State::Fetching(executor.spawn(async move {
-            let entry = servers.store.read(servers.copy_of(server), key).await;
+            let entry = servers.store.read(servers.copy_of(server), key, |entry| entry).await;
             servers.jobs.borrow_mut()[job].state = State::Reading(servers.judge(key, entry));
             servers.read_returned(job);
         }))
     }
 
+    #[inline(never)]
     fn admit(self: &Rc<Self>, request: Request, server: u32, state: impl FnOnce(JobId) -> State) {
         let (key, serial) = (request.key, self.next_number());
         let attempt = self.world.clients.await_result(request);
@@ -166,18 +167,22 @@ impl<C: Store> Servers<C> {
         }
     }
 
-    /// Runs part of the strategy as a task, and ends the job with its answer.
-    fn spawn(
-        self: &Rc<Self>,
-        job: JobId,
-        server: u32,
-        work: impl AsyncFnOnce(&Server<C>) -> Answer + 'static,
-    ) -> State {
+    fn spawn_miss(self: &Rc<Self>, job: JobId, server: u32, key: Key) -> TaskId {
+        let (host, executor) = (Server::new(self.clone(), server), &self.world.stage.executor);
+        // A task is as large as its deepest path, and thousands of pollers should fit in the processor's cache.
+        if self.pipeline.has_guard() {
+            executor.spawn(async move { host.answer(job, host.pipeline().load_under_guard(&host, key).await) })
+        } else {
+            executor.spawn(async move { host.answer(job, host.pipeline().load_under_lock(&host, key).await) })
+        }
+    }
+
+    fn spawn_refresh(self: &Rc<Self>, job: JobId, server: u32, key: Key, seen: Time, claim: Claim) -> TaskId {
         let host = Server::new(self.clone(), server);
-        State::Running(self.world.stage.executor.spawn(async move {
-            let answer = work(&host).await;
-            host.servers.end(job, Some(answer));
-        }))
+        self.world
+            .stage
+            .executor
+            .spawn(async move { host.answer(job, host.pipeline().refresh(&host, key, seen, claim).await) })
     }
 
     /// Ends a job with its answer, or with none if it is cancelled, and passes its thread on.
@@ -221,21 +226,23 @@ impl<C: Store> Servers<C> {
 }
 
 impl<C: Store> Service for Servers<C> {
-    #[inline]
+    #[inline(always)]
     fn serve(self: &Rc<Self>, request: Request) {
         let World { stage, clients, .. } = &self.world;
         let (mut fleet, key) = (self.fleet.borrow_mut(), request.key);
         let Some(server) = fleet.route() else { return clients.fail(request) };
-        if !fleet.take_thread(server) {
+        if !fleet.has_free_thread(server) {
             stage.recorder.borrow_mut().evidence.starved += u64::from(fleet.is_all_blocked(server));
             return self.admit(request, server, |job| State::Queued(fleet.join_queue(server, job)));
         }
         match self.read_now(server, key) {
             Some((Verdict::Serve, latency)) if self.is_certain(latency) => {
-                fleet.release_thread(server, false);
                 clients.end(request, stage.now() + latency, true);
             }
-            read => self.admit(request, server, |job| self.await_read(job, server, key, read)),
+            read => {
+                fleet.take_thread(server);
+                self.admit(request, server, |job| self.await_read(job, server, key, read));
+            }
         }
     }
 
@@ -243,24 +250,23 @@ impl<C: Store> Service for Servers<C> {
         let Some(&Job { server, key, state: State::Reading(verdict), .. }) = self.jobs.borrow().get(job) else {
             return;
         };
-        let state = match verdict {
+        let task = match verdict {
             Verdict::Serve => return self.end(job, Some(Ok(()))),
-            Verdict::Miss => self.spawn(job, server, async move |host| host.servers.pipeline.miss(host, key).await),
+            Verdict::Miss => self.spawn_miss(job, server, key),
             Verdict::Refresh { seen } => {
                 let Some(claim) = self.pipeline.claim_refresh(server, key) else { return self.end(job, Some(Ok(()))) };
-                let refresh = async move |host: &Server<C>| host.servers.pipeline.refresh(host, key, seen, claim).await;
                 if self.pipeline.refreshes_in_background() {
-                    let serial = self.next_number();
-                    let background =
-                        |id| Job { attempt: None, server, key, serial, state: self.spawn(id, server, refresh) };
-                    self.jobs.borrow_mut().insert_with_key(background);
+                    self.jobs.borrow_mut().insert_with_key(|refresh| {
+                        let state = State::Running(self.spawn_refresh(refresh, server, key, seen, claim));
+                        Job { attempt: None, server, key, serial: self.next_number(), state }
+                    });
                     return self.end(job, Some(Ok(())));
                 }
-                self.spawn(job, server, refresh)
+                self.spawn_refresh(job, server, key, seen, claim)
             }
         };
         self.fleet.borrow_mut().block_thread(server);
-        self.jobs.borrow_mut()[job].state = state;
+        self.jobs.borrow_mut()[job].state = State::Running(task);
     }
 
     fn cancel(self: &Rc<Self>, attempt: AttemptId) {
