@@ -22,12 +22,16 @@ mod experiment;
 mod failure;
 mod findings;
 mod gate;
+mod live;
 mod metrics;
 mod model;
+mod probe;
+mod realtime;
 mod report;
 mod scenario;
 mod sim;
 mod strategy;
+mod tls;
 mod units;
 
 #[doc(hidden)]

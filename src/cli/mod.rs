@@ -4,7 +4,9 @@ mod capacity;
 mod compare;
 mod console;
 mod init;
+mod live;
 mod options;
+mod probe;
 mod run;
 mod session;
 mod sweep;
@@ -42,6 +44,8 @@ enum Command {
     Compare(compare::Arguments),
     Sweep(sweep::Arguments),
     Capacity(capacity::Arguments),
+    Live(live::Arguments),
+    Probe(probe::Arguments),
     Init(init::Arguments),
     Validate(validate::Arguments),
     /// Print the JSON Schema of scenario files, for editor completion
@@ -94,6 +98,8 @@ fn execute(command: Command) -> Result<Status, Failure> {
         Command::Compare(arguments) => arguments.execute(),
         Command::Sweep(arguments) => arguments.execute(),
         Command::Capacity(arguments) => arguments.execute(),
+        Command::Live(arguments) => arguments.execute(),
+        Command::Probe(arguments) => arguments.execute(),
         Command::Init(arguments) => arguments.execute(),
         Command::Validate(arguments) => arguments.execute(),
         Command::Schema => print(format!("{:#}\n", Fields::schema()).as_bytes()),

@@ -1,12 +1,14 @@
 //! The options that several subcommands share.
 
+use super::console::note;
 use crate::experiment::Pool;
 use crate::failure::Failure;
 use crate::gate::Matching;
 use crate::report::{Block, Tone};
 use crate::scenario::{Override, Selection, Source};
 use crate::strategy::Strategy;
-use crate::units::Share;
+use crate::units::words::counted;
+use crate::units::{Share, Time};
 use clap::{Args, ValueEnum};
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -106,6 +108,19 @@ impl Output {
     /// Whether a report for people goes to standard output.
     pub fn has_report(&self) -> bool {
         self.format.is_for_people() && !(self.quiet && self.format == Format::Table)
+    }
+
+    pub fn progress(&self, line: &str) {
+        if !self.quiet {
+            note(&format!("{line}\n"));
+        }
+    }
+
+    /// Says how long runs in real time will take.
+    pub fn announce(&self, runs: u64, duration: Time) {
+        let total = humantime::format_duration(Time::start_of(duration.times(runs as f64).seconds_begun()).into());
+        let runs = counted(runs as f64, "run", "runs");
+        self.progress(&format!("This will take about {total}: {runs} of {duration} in real time."));
     }
 
     /// Prints a report, and in a terminal which file has more.

@@ -3,8 +3,9 @@
 use super::Status;
 use super::options::{Changes, Gate, Jobs, Output, Strategies};
 use super::session::Session;
-use crate::experiment::{Mode, Trial};
+use crate::experiment::Trial;
 use crate::failure::Failure;
+use crate::metrics::Mode;
 use std::path::PathBuf;
 
 /// Simulate scenarios under each strategy, and compare the results

@@ -3,10 +3,10 @@
 use super::Status;
 use super::console::note;
 use super::options::{Changes, Gate, Output, keep_apart};
-use crate::experiment::{Mode, Results, Run};
+use crate::experiment::{Results, Run};
 use crate::failure::Failure;
 use crate::gate::{Comparison, Judgement, Matching, Standing, compare, read_summary};
-use crate::metrics::{Row, Summary};
+use crate::metrics::{Mode, Row, Summary};
 use crate::report::files::Draft;
 use crate::report::records::{summary_columns, summary_values};
 use crate::report::run_files::{self, RunFiles};

@@ -9,7 +9,7 @@ mod sweep;
 pub use capacity::{Capacity, DEFAULT_CHECKS, Search};
 pub use pool::Pool;
 pub use range::Range;
-pub use results::{Contender, Mode, Point, Results, Run};
+pub use results::{Contender, Point, Results, Run};
 pub use sweep::{Axis, Grid, Shard};
 
 use crate::failure::Failure;

@@ -1,6 +1,6 @@
 //! What reports keep of a scenario's runs. Timelines are thinned as they arrive, so this stays small.
 
-use crate::metrics::{Evidence, Metric, Outcome, Row, Summary, Timeline};
+use crate::metrics::{Evidence, Mode, Outcome, Row, Summary, Timeline};
 use crate::scenario::Scenario;
 use crate::units::Time;
 use std::{collections::BTreeMap, sync::Arc};
@@ -13,16 +13,6 @@ pub struct Run {
     pub label: String,
     pub seed: u64,
     pub outcome: Outcome,
-}
-
-/// How the results were obtained.
-#[derive(Clone, Debug, Default)]
-pub struct Mode {
-    /// `live` or `probe`; `None` for the simulator.
-    pub name: Option<&'static str>,
-    pub unmeasured: Vec<Metric>,
-    /// The settings, such as `cache.latency`, whose place a real system takes.
-    pub replaced: Vec<&'static str>,
 }
 
 /// The peaks of one or more neighbouring seconds.

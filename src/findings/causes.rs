@@ -1,10 +1,10 @@
 //! The causes of trouble that a run can show, each with the setting to change.
 
 use crate::metrics::{Evidence, Metric, Summary};
-use crate::scenario::{Effect, Scenario, Traffic};
+use crate::scenario::{Effect, OnTimeout, Scenario, Traffic};
 use crate::strategy::{Strategy, Technique};
 use crate::units::Time;
-use crate::units::words::{counted, grouped, percent, significant};
+use crate::units::words::{counted, grouped, listed, percent, significant};
 
 /// One run.
 pub struct Observed<'a> {
@@ -30,8 +30,11 @@ impl Observed<'_> {
 }
 
 /// The gravest first.
-pub const CAUSES: [fn(&Observed) -> Option<String>; 10] = [
+pub const CAUSES: [fn(&Observed) -> Option<String>; 13] = [
+    bad_answers,
+    loads_cancelled,
     kept_down,
+    cache_down,
     lock_outlived,
     lock_orphaned,
     threads_held,
@@ -45,6 +48,46 @@ pub const CAUSES: [fn(&Observed) -> Option<String>; 10] = [
 
 /// Fewer duplicate queries for one key than this are no herd.
 const HERD: u64 = 10;
+
+fn bad_answers(run: &Observed) -> Option<String> {
+    let failures = run
+        .evidence
+        .failures
+        .iter()
+        .map(|(what, &count)| format!("{} got {what}", counted(count as f64, "attempt", "attempts")));
+    (!run.evidence.failures.is_empty()).then(|| format!("{}.", listed(failures)))
+}
+
+/// Whether the clients' cancellations are what ended most queries.
+fn mostly_cancelled(run: &Observed) -> bool {
+    let cancels = run.scenario.fields.clients.on_timeout == OnTimeout::Cancel
+        && run.evidence.client_timeouts > run.evidence.query_timeouts;
+    cancels && run.get(Metric::DbFailed) > 0.5 * run.get(Metric::DbQueries)
+}
+
+fn loads_cancelled(run: &Observed) -> Option<String> {
+    (mostly_cancelled(run) && run.get(Metric::Recovered) == 0.0).then(|| {
+        format!(
+            "timeouts cancelled {} of {} queries before they could fill the cache, and it had not recovered by the end. \
+             Raise `clients.timeout` (now {}), or let loads outlive their callers with `clients.on_timeout = \"continue\"`.",
+            run.summary.show(Metric::DbFailed),
+            run.summary.show(Metric::DbQueries),
+            run.scenario.fields.clients.timeout
+        )
+    })
+}
+
+fn cache_down(run: &Observed) -> Option<String> {
+    (run.evidence.failed_reads >= HERD && run.get(Metric::BadSeconds) > 0.0 && !run.has(Technique::Coalescing)).then(
+        || {
+            format!(
+                "{} reads met a dead cache, where nothing stale can be served and no lock can be taken. \
+             Add `coalescing`, which lives in the servers.",
+                grouped(run.evidence.failed_reads as f64)
+            )
+        },
+    )
+}
 
 fn kept_down(run: &Observed) -> Option<String> {
     let (fields, evidence) = (&run.scenario.fields, run.evidence);
@@ -71,14 +114,16 @@ fn kept_down(run: &Observed) -> Option<String> {
         ));
     }
     let timeouts = evidence.query_timeouts.max(evidence.client_timeouts) as f64;
-    (run.get(Metric::DbFailed).min(timeouts) >= 0.25 * run.get(Metric::DbQueries)).then(|| {
-        format!(
-            "timeouts kept the database down. {} of {} queries were given up, so they filled no cache entry. \
+    (run.get(Metric::DbFailed).min(timeouts) >= 0.25 * run.get(Metric::DbQueries) && !mostly_cancelled(run)).then(
+        || {
+            format!(
+                "timeouts kept the database down. {} of {} queries were given up, so they filled no cache entry. \
              Bound `database.queue` so that those it admits finish in time.",
-            run.summary.show(Metric::DbFailed),
-            run.summary.show(Metric::DbQueries)
-        )
-    })
+                run.summary.show(Metric::DbFailed),
+                run.summary.show(Metric::DbQueries)
+            )
+        },
+    )
 }
 
 fn lock_outlived(run: &Observed) -> Option<String> {

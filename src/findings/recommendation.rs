@@ -74,12 +74,10 @@ fn case_for(winner: &Summary, unprotected: Option<&Summary>, results: &Results) 
         _ => String::new(),
     };
     let queries = counted(winner.or_zero(Metric::DbQueries), "query", "queries");
-    let load = format!(
-        "{queries}{}, at most {} at once{}",
-        against(Metric::DbQueries),
-        winner.show(Metric::DbPeakLoad),
-        against(Metric::DbPeakLoad)
-    );
+    let peak = match winner.or_zero(Metric::DbPeakLoad) {
+        0.0 => "none of them during the run".into(),
+        _ => format!("at most {} at once{}", winner.show(Metric::DbPeakLoad), against(Metric::DbPeakLoad)),
+    };
     let waited = winner[Metric::Misses].is_none()
         || winner.or_zero(Metric::Max) > 2.0 * results.scenario.cache_latency().mean().as_millis();
     let positive = |metric| winner.or_zero(metric) > 0.0;
@@ -92,5 +90,5 @@ fn case_for(winner: &Summary, unprotected: Option<&Summary>, results: &Results) 
     ];
     let prices = listed(prices.into_iter().flatten());
     let (nobody, but) = (if waited { "" } else { ", and nobody waits" }, if prices.is_empty() { "" } else { ", but " });
-    format!("{load}{nobody}{but}{prices}")
+    format!("{queries}{}, {peak}{nobody}{but}{prices}", against(Metric::DbQueries))
 }

@@ -1,6 +1,7 @@
 //! What a run saw besides its metrics.
 
 use crate::units::Time;
+use std::collections::BTreeMap;
 
 /// Observations that explain a result, and that show whether it can be trusted.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -9,11 +10,13 @@ pub struct Evidence {
     pub event_times: Vec<Time>,
     /// First reads of a cacheable key that had no entry at all, not even an expired one.
     pub cold_misses: u64,
+    /// First reads that failed because the key's shard was down.
+    pub failed_reads: u64,
     /// First reads of a key that is never cached.
     pub uncacheable_misses: u64,
     /// Attempts that the client gave up on.
     pub client_timeouts: u64,
-    /// Queries that the server gave up on at the database's `timeout`.
+    /// Queries that the server gave up on at the database's `wait` or `timeout`.
     pub query_timeouts: u64,
     /// Attempts that waited for a thread while misses held all of their server's.
     pub starved: u64,
@@ -33,7 +36,9 @@ pub struct Evidence {
     pub quietest_second: Option<u64>,
     /// When the first bad second began.
     pub first_bad_second: Option<u32>,
-    /// In real time: the longest that herdsim itself delayed a request or a timer.
+    /// For a probe: what attempts got in place of their value, and how often.
+    pub failures: BTreeMap<String, u64>,
+    /// In real time: the longest that herdsim itself delayed a request.
     pub worst_lag: Time,
     /// In real time: requests whose latency was mostly herdsim's own delay.
     pub distorted: u64,

@@ -3,6 +3,7 @@
 mod evidence;
 mod latency;
 mod metric;
+mod mode;
 mod recorder;
 mod row;
 mod timeline;
@@ -10,6 +11,7 @@ mod timeline;
 pub use evidence::Evidence;
 pub use latency::percentile;
 pub use metric::{Metric, Summary, Unit};
+pub use mode::Mode;
 pub use recorder::{Cohort, Found, Recorder};
 pub use row::Row;
 pub use timeline::{Second, Timeline};

@@ -51,6 +51,12 @@ struct Outage {
     latency: Delay,
 }
 
+impl Outage {
+    fn covers(&self, key: Key) -> bool {
+        Random::fixed_unit(self.salt, key.id) < self.share
+    }
+}
+
 pub struct FakeCache {
     stage: Rc<Stage>,
     copies: usize,
@@ -93,6 +99,10 @@ impl FakeCache {
         (entry.flatten(), latency)
     }
 
+    pub fn is_down_for(&self, key: Key) -> bool {
+        self.contents.borrow().outages.iter().any(|outage| outage.covers(key))
+    }
+
     pub fn start_outage(&self, event: usize, share: f64, latency: Delay) {
         let salt = Random::numbered(self.stage.seed, Stream::Event, event).bits();
         self.contents.borrow_mut().outages.push(Outage { event, share, salt, latency });
@@ -107,7 +117,7 @@ impl Contents {
     /// How long an operation takes to fail, if the key's shard is dead. The latest outage decides.
     #[inline(never)]
     fn failure(&mut self, key: Key) -> Option<Time> {
-        let outage = self.outages.iter().rfind(|outage| Random::fixed_unit(outage.salt, key.id) < outage.share)?;
+        let outage = self.outages.iter().rfind(|outage| outage.covers(key))?;
         Some(outage.latency.draw(&mut self.random))
     }
 

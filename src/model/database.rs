@@ -18,7 +18,7 @@ use std::task::Poll;
 /// A real database, which takes the place of the fake cores behind the pool.
 pub trait Remote {
     /// Runs one query on a free connection. `work` is how long the scenario says that it takes.
-    fn run(self: Rc<Self>, key: Key, work: Time) -> LocalBoxFuture<'static, ()>;
+    fn run(self: Rc<Self>, key: Key, work: Time) -> LocalBoxFuture<'static, Answer>;
 }
 
 struct Query {
@@ -139,9 +139,9 @@ impl Database {
             Some(remote) => {
                 let (database, result) = (self.clone(), remote.clone().run(query.key, query.work));
                 self.stage.executor.spawn(async move {
-                    result.await;
+                    let answer = result.await;
                     let mut pool = database.pool.borrow_mut();
-                    database.finish(&mut pool, id);
+                    database.finish(&mut pool, id, answer);
                     database.settle(pool);
                 });
             }
@@ -151,13 +151,13 @@ impl Database {
     pub fn finish_due(self: &Rc<Self>) {
         let mut pool = self.pool.borrow_mut();
         while let Some(id) = pool.cores.take_finished(self.stage.now()) {
-            self.finish(&mut pool, id);
+            self.finish(&mut pool, id, Ok(()));
         }
         self.settle(pool);
     }
 
-    fn finish(self: &Rc<Self>, pool: &mut Pool, id: QueryId) {
-        self.answer(pool, id, Ok(()));
+    fn finish(self: &Rc<Self>, pool: &mut Pool, id: QueryId, answer: Answer) {
+        self.answer(pool, id, answer);
         pool.remove(id);
         if let Some(next) = pool.waiting.pop_front() {
             self.start(pool, next);

@@ -25,15 +25,9 @@ fn style(tone: Tone) -> Style {
 }
 
 fn wrap(text: &str, width: usize, indents: [&str; 2]) -> Vec<String> {
-    let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::Custom(after_pluses));
-    textwrap::wrap(&printable(text), options.initial_indent(indents[0]).subsequent_indent(indents[1]))
-        .into_iter()
-        .map(Into::into)
-        .collect()
-}
-
-fn after_pluses(word: &str) -> Vec<usize> {
-    word.match_indices('+').map(|(at, _)| at + 1).filter(|&at| at < word.len()).collect()
+    let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let options = options.initial_indent(indents[0]).subsequent_indent(indents[1]);
+    textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect()
 }
 
 pub fn render(blocks: &[Block]) -> String {
@@ -83,7 +77,10 @@ fn draw_table(table: &Table, lines: &mut Vec<String>) {
     for (index, row) in [&header].into_iter().chain(&table.rows).enumerate() {
         let fit = |(cell, &width): (&Cell, &usize)| match printable(&cell.text) {
             text if display_width(&text) <= width => vec![text],
-            text => wrap(&text, width, ["", ""]),
+            // A long strategy breaks best after a plus.
+            text => {
+                wrap(&text.replace('+', "+ "), width, ["", ""]).iter().map(|line| line.replace("+ ", "+")).collect()
+            }
         };
         let cells = row.iter().zip(&widths).map(fit).collect_vec();
         for line in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {

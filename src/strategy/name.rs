@@ -75,6 +75,13 @@ impl Strategy {
     }
 }
 
+/// `none`.
+impl Default for Strategy {
+    fn default() -> Self {
+        Self { spelling: "none".into(), techniques: 0 }
+    }
+}
+
 impl PartialEq for Strategy {
     fn eq(&self, other: &Self) -> bool {
         self.techniques == other.techniques

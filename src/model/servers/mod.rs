@@ -9,7 +9,7 @@ use super::fleet::Fleet;
 use super::stage::Signal;
 use super::{AttemptId, JobId, Request, Service, Store, World};
 use crate::executor::TaskId;
-use crate::metrics::Found;
+use crate::metrics::{Evidence, Found};
 use crate::scenario::{Effect, OnTimeout};
 use crate::strategy::{Answer, Claim, Entry, Failed, Pipeline, Verdict};
 use crate::units::{Key, Stream, Time};
@@ -120,12 +120,20 @@ impl<C: Store> Servers<C> {
             }
             None => {
                 recorder.first_read(now, Found::Nothing);
-                let cacheable = stage.scenario.fields.keys[key.group as usize].cacheable;
-                recorder.evidence.cold_misses += u64::from(cacheable && entry.is_none());
-                recorder.evidence.uncacheable_misses += u64::from(!cacheable);
+                self.explain_miss(key, entry.is_some(), &mut recorder.evidence);
             }
         }
         verdict
+    }
+
+    fn explain_miss(&self, key: Key, expired: bool, evidence: &mut Evidence) {
+        if !self.world.stage.scenario.fields.keys[key.group as usize].cacheable {
+            evidence.uncacheable_misses += 1;
+        } else if self.store.fake().is_some_and(|cache| cache.is_down_for(key)) {
+            evidence.failed_reads += 1;
+        } else if !expired {
+            evidence.cold_misses += 1;
+        }
     }
 
     /// The verdict and when it is known, if the cache is in this process.

@@ -1,0 +1,76 @@
+//! `herdsim probe`.
+
+use super::Status;
+use super::options::{Changes, Gate, Output};
+use super::session::Session;
+use crate::experiment::Run;
+use crate::failure::Failure;
+use crate::probe::{Probe, Target, parse_headers};
+use crate::scenario::{DEFAULT_LABEL, Selection};
+use itertools::Itertools;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+/// Load-test a real HTTP cache, and count what reaches its origin
+#[derive(clap::Args)]
+#[command(after_help = "\
+Point the cache's upstream at the --origin address first.
+
+Examples:
+  herdsim probe http-cache.toml --url 'http://127.0.0.1:8080/{key}' --origin 127.0.0.1:9000
+  herdsim probe http-cache.toml --url 'https://127.0.0.1:8443/items/{key}' --origin 127.0.0.1:9000 \\
+      --label edge --header 'Host: shop.test' --check 'edge: db_queries <= 2'")]
+pub struct Arguments {
+    /// A scenario file
+    scenario: PathBuf,
+    /// Where requests go, with {key} in the path or query; repeat it for several instances
+    #[arg(long, value_name = "URL", required = true)]
+    url: Vec<String>,
+    /// Where herdsim serves the fake database, such as 127.0.0.1:9000
+    #[arg(long, value_name = "ADDR", value_parser = origin)]
+    origin: SocketAddr,
+    /// The name of the result's row, for checks and baselines
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_LABEL, value_parser = label)]
+    label: String,
+    /// A header for every request; its value is never printed
+    #[arg(long, short = 'H', value_name = "NAME: VALUE")]
+    header: Vec<String>,
+    #[command(flatten)]
+    changes: Changes,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    gate: Gate,
+}
+
+fn origin(text: &str) -> Result<SocketAddr, &'static str> {
+    let address = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    address.filter(|address| address.port() != 0).ok_or("write HOST:PORT, such as 127.0.0.1:9000")
+}
+
+fn label(text: &str) -> Result<String, &'static str> {
+    let fits = !text.trim().is_empty() && !text.contains(char::is_control);
+    fits.then(|| text.trim().into()).ok_or("write a name on one line")
+}
+
+impl Arguments {
+    pub(super) fn execute(self) -> Result<Status, Failure> {
+        let Self { scenario, url, origin, label, header, changes, output, gate } = &self;
+        let probe = Probe {
+            headers: parse_headers(header)?,
+            targets: url.iter().map(|url| Target::parse(url)).try_collect()?,
+            origin: *origin,
+        };
+        let mut options = probe.targets.iter().map(|target| ("url", target.shown.clone())).collect_vec();
+        options.push(("origin", origin.to_string()));
+        options.extend(probe.headers.keys().map(|name| ("header", format!("{name}: ..."))));
+        let selection = Selection { checks: gate.check.clone(), label: Some(label.clone()), ..Selection::default() };
+        let session = Session { paths: std::slice::from_ref(scenario), changes, selection, gate, output, options };
+        session.conduct(&session.plan(Probe::mode)?, |scenario, accept| {
+            output.announce(scenario.fields.runs.0, scenario.fields.duration);
+            scenario.seeds().try_for_each(|seed| {
+                accept(Run { label: label.clone(), seed, outcome: probe.run(scenario, seed)? }, None)
+            })
+        })
+    }
+}

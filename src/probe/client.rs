@@ -1,0 +1,203 @@
+//! Sends the clients' attempts to the system under test, over HTTP/1.1 connections that are kept alive.
+
+use super::Target;
+use super::names::Names;
+use super::origin::out_of_sockets;
+use crate::executor::TaskId;
+use crate::failure::Failure;
+use crate::model::{AttemptId, Request, Service, World};
+use crate::strategy::Failed;
+use crate::units::{Key, Random, Stream};
+use futures_util::future::LocalBoxFuture;
+use futures_util::{FutureExt, StreamExt, stream};
+use http_body_util::{BodyExt, Empty, Limited};
+use hyper::HeaderMap;
+use hyper::body::Bytes;
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::header::{ACCEPT, HOST, HeaderValue, USER_AGENT};
+use hyper_util::rt::TokioIo;
+use itertools::Itertools;
+use slotmap::SecondaryMap;
+use std::{cell::RefCell, io, rc::Rc, time::Duration};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+
+const LARGEST_ANSWER: usize = 64 << 20;
+const WARMING_AT_ONCE: usize = 32;
+const CONNECT_WITHIN: Duration = Duration::from_secs(5);
+
+struct Connection {
+    sender: SendRequest<Empty<Bytes>>,
+    /// It is polled by whichever attempt has the connection, which saves a hand-over between tasks.
+    socket: LocalBoxFuture<'static, ()>,
+}
+
+struct Instance {
+    target: Target,
+    headers: HeaderMap,
+    idle: RefCell<Vec<Connection>>,
+}
+
+enum Fault {
+    /// The connection closed before any answer.
+    Unanswered,
+    Other(String),
+}
+
+pub struct Client {
+    world: World,
+    names: Rc<Names>,
+    instances: Vec<Instance>,
+    routing: RefCell<Random>,
+    tasks: RefCell<SecondaryMap<AttemptId, TaskId>>,
+}
+
+impl Client {
+    pub fn new(world: World, names: Rc<Names>, targets: &[Target], extra: &HeaderMap) -> Self {
+        let instance = |target: &Target| {
+            let host = HeaderValue::from_str(&target.authority).expect("a parsed URL's host is plain ASCII");
+            let agent = HeaderValue::from_static(concat!("herdsim/", env!("CARGO_PKG_VERSION")));
+            let mut headers =
+                HeaderMap::from_iter([(HOST, host), (USER_AGENT, agent), (ACCEPT, HeaderValue::from_static("*/*"))]);
+            headers.extend(extra.clone());
+            Instance { target: target.clone(), headers, idle: RefCell::default() }
+        };
+        let routing = world.stage.random(Stream::Routing).into();
+        Self { world, names, instances: targets.iter().map(instance).collect(), routing, tasks: RefCell::default() }
+    }
+
+    /// Checks that every instance answers, and fetches the warm keys through each. If there were any, it gives
+    /// words to add to a complaint that they never reached the origin.
+    pub async fn warm_up(&self) -> Result<Option<String>, Failure> {
+        for instance in &self.instances {
+            let connection =
+                tokio::time::timeout(CONNECT_WITHIN, instance.connect()).await.map_err(io::Error::from).flatten();
+            let unreachable = |cause| Failure::Run(format!("cannot connect to {}: {cause}", instance.target.authority));
+            instance.idle.borrow_mut().push(connection.map_err(unreachable)?);
+        }
+        let stage = &self.world.stage;
+        let warm = stage
+            .scenario
+            .fields
+            .keys
+            .iter()
+            .positions(|group| group.starts_cached())
+            .flat_map(|group| stage.keys.of_group(group));
+        let fetch =
+            |(key, instance)| tokio::time::timeout(self.world.clients.timeout.into(), self.fetch(instance, key));
+        let mut fetches =
+            stream::iter(warm.cartesian_product(&self.instances)).map(fetch).buffer_unordered(WARMING_AT_ONCE);
+        let mut remark = None;
+        while let Some(result) = fetches.next().await {
+            let Ok(result) = result else {
+                return Err(Failure::Run("a warm key was not fetched within `clients.timeout`".into()));
+            };
+            remark = Some(result.err().map(|failure| format!(" (requests got {failure})")).unwrap_or_default());
+        }
+        Ok(remark)
+    }
+
+    /// The error says what the request got.
+    async fn fetch(&self, instance: &Instance, key: Key) -> Result<(), String> {
+        let key = self.names.key(key);
+        loop {
+            let kept = instance.idle.borrow_mut().pop();
+            let was_kept = kept.is_some();
+            let connection = match kept {
+                Some(connection) => connection,
+                None => Box::pin(instance.connect()).await.map_err(|cause| {
+                    out_of_sockets(&self.world.stage, &cause);
+                    format!("no connection ({})", cause.kind())
+                })?,
+            };
+            match instance.exchange(connection, &key).await {
+                // The server closed it while it was idle, which is no failure of this request.
+                Err(Fault::Unanswered) if was_kept => {
+                    instance.idle.borrow_mut().retain_mut(|idle| (&mut idle.socket).now_or_never().is_none())
+                }
+                Err(Fault::Unanswered) => return Err("a closed connection".into()),
+                Err(Fault::Other(what)) => return Err(what),
+                Ok(()) => return Ok(()),
+            }
+        }
+    }
+}
+
+impl Instance {
+    async fn connect(&self) -> io::Result<Connection> {
+        let stream = TcpStream::connect(&self.target.addresses[..]).await?;
+        stream.set_nodelay(true)?;
+        match &self.target.tls {
+            Some((connector, name)) => handshake(connector.connect(name.clone(), stream).await?).await,
+            None => handshake(stream).await,
+        }
+    }
+
+    async fn exchange(&self, Connection { mut sender, mut socket }: Connection, key: &str) -> Result<(), Fault> {
+        let mut request = hyper::Request::new(Empty::new());
+        *request.uri_mut() = self.target.path(key).try_into().expect("the path was checked, and a key is plain");
+        *request.headers_mut() = self.headers.clone();
+        let mut is_open = true;
+        let (status, body) = {
+            let mut answer = std::pin::pin!(async {
+                sender.ready().await.map_err(|_| Fault::Unanswered)?;
+                let unanswered = |cause: hyper::Error| {
+                    if cause.is_parse() { Fault::Other("an answer that is not HTTP".into()) } else { Fault::Unanswered }
+                };
+                let response = sender.send_request(request).await.map_err(unanswered)?;
+                let status = response.status();
+                let body = Limited::new(response.into_body(), LARGEST_ANSWER).collect().await;
+                Ok((
+                    status,
+                    body.map_err(|_| Fault::Other("an answer that was cut short, or over 64 MiB".into()))?.to_bytes(),
+                ))
+            });
+            tokio::select! {
+                biased;
+                result = &mut answer => result?,
+                () = &mut socket => {
+                    is_open = false;
+                    answer.await?
+                }
+            }
+        };
+        if is_open {
+            self.idle.borrow_mut().push(Connection { sender, socket });
+        }
+        match memchr::memmem::find(&body, Names::value(key).as_bytes()) {
+            _ if !status.is_success() => Err(Fault::Other(format!("status {}", status.as_u16()))),
+            None => Err(Fault::Other(format!("status {} without their key's value", status.as_u16()))),
+            Some(_) => Ok(()),
+        }
+    }
+}
+
+async fn handshake(stream: impl AsyncRead + AsyncWrite + Unpin + 'static) -> io::Result<Connection> {
+    let (sender, socket) = http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+    // An error on the socket also reaches the request that is using it.
+    Ok(Connection { sender, socket: Box::pin(async { _ = socket.await }) })
+}
+
+impl Service for Client {
+    fn serve(self: &Rc<Self>, request: Request) {
+        let (client, key, instance) =
+            (self.clone(), request.key, self.routing.borrow_mut().below(self.instances.len()));
+        let attempt = self.world.clients.await_result(request);
+        let task = self.world.stage.executor.spawn(async move {
+            let World { clients, stage, .. } = &client.world;
+            clients.note_sent(attempt);
+            let result = client.fetch(&client.instances[instance], key).await.map_err(|what| {
+                *stage.recorder.borrow_mut().evidence.failures.entry(what).or_default() += 1;
+                Failed
+            });
+            clients.settle(attempt, result);
+        });
+        self.tasks.borrow_mut().insert(attempt, task);
+    }
+
+    /// Dropping the task closes its connection, which is how HTTP/1.1 cancels.
+    fn cancel(self: &Rc<Self>, attempt: AttemptId) {
+        let task = self.tasks.borrow_mut().remove(attempt);
+        task.into_iter().for_each(|task| self.world.stage.executor.abort(task));
+    }
+}
