@@ -97,8 +97,10 @@ pub async fn drive<S: Service>(model: &Model<S>, clock: &impl Clock) -> Result<O
         });
         let (now, due) = (stage.now(), model.next_due());
         unless_interrupted()?;
-        if now - due > WORST_LAG {
-            return Err(fell_behind(&format!("it was more than {WORST_LAG} late after {}", now.rounded())));
+        stage.health()?;
+        // A generator that is behind also lets work pile up, and then the pile is not the system's.
+        if now - due > WORST_LAG || (now - due > LONGEST_SLEEP && model.health().is_err()) {
+            return Err(fell_behind(&format!("it was {} late after {}", (now - due).rounded(), now.rounded())));
         }
         model.health()?;
         if model.is_over(due.min(now)) {

@@ -78,3 +78,31 @@ impl Range {
         (low < value && value < high && (low > 0.0 || high > self.high * 1e-9)).then_some(value)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::experiment::Axis;
+    use crate::scenario::properties::{awkward_value, seeded};
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_range_is_refused_or_its_bisection_ends(low in awkward_value(), high in awkward_value(), upward: bool) {
+            if let Ok(range) = format!("field={low}..{high}").parse::<Range>() {
+                let halve = |&(low, high): &(f64, f64)| range.between(low, high, 0.5).map(|middle| if upward { (middle, high) } else { (low, middle) });
+                prop_assert!(std::iter::successors(Some((range.low, range.high)), halve).take(100).count() < 100);
+            }
+        }
+
+        #[test]
+        fn a_list_is_refused_or_loses_nothing(values in prop::collection::vec(awkward_value(), 1..4)) {
+            if let Ok(axis) = format!("field={}", values.join(",")).parse::<Axis>() {
+                let squeezed = |values: &[String]| values.join(",").replace(char::is_whitespace, "");
+                prop_assert_eq!(squeezed(&axis.values), squeezed(&values));
+            }
+        }
+    }
+}

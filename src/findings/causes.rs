@@ -30,8 +30,9 @@ impl Observed<'_> {
 }
 
 /// The gravest first.
-pub const CAUSES: [fn(&Observed) -> Option<String>; 13] = [
+pub const CAUSES: [fn(&Observed) -> Option<String>; 14] = [
     bad_answers,
+    herd_got_through,
     loads_cancelled,
     kept_down,
     cache_down,
@@ -56,6 +57,16 @@ fn bad_answers(run: &Observed) -> Option<String> {
         .iter()
         .map(|(what, &count)| format!("{} got {what}", counted(count as f64, "attempt", "attempts")));
     (!run.evidence.failures.is_empty()).then(|| format!("{}.", listed(failures)))
+}
+
+fn herd_got_through(run: &Observed) -> Option<String> {
+    (run.strategy.is_none() && run.evidence.peak_key_load >= HERD).then(|| {
+        format!(
+            "a herd got through: up to {} queries for one key were at the origin together. \
+             Have the cache merge the misses of a key, and serve its stale entry while it refreshes.",
+            grouped(run.evidence.peak_key_load as f64)
+        )
+    })
 }
 
 /// Whether the clients' cancellations are what ended most queries.

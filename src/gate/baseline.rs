@@ -99,10 +99,12 @@ pub fn compare(baseline: &[Row], current: &[Row], matching: &Matching) -> Result
         let paired = matching.pairs.iter().filter(|(from, _)| Strategy::identity(from) == Strategy::identity(old));
         for new in paired.map(|(_, to)| to).pad_using(1, |_| old) {
             let wanted = matching.only.as_ref().is_none_or(|only| new.parse().is_ok_and(|new| only.contains(&new)));
-            let (scenario, outcome) = match index.get(&name(runs[0], new)) {
-                Some(now) => (&now[0].scenario, Compared::Both(changes(runs, now, matching.tolerance))),
-                None => (&runs[0].scenario, if wanted { Compared::Missing } else { Compared::LeftOut }),
+            let outcome = match index.get(&name(runs[0], new)) {
+                Some(now) => Compared::Both(changes(runs, now, matching.tolerance)),
+                None if wanted => Compared::Missing,
+                None => Compared::LeftOut,
             };
+            let scenario = if by_scenario { &runs[0].scenario } else { &current[0].scenario };
             matched.insert(name(runs[0], new));
             let strategy = if new == old { old.clone() } else { format!("{old} -> {new}") };
             comparisons.push(Comparison { scenario: scenario.clone(), strategy, outcome });

@@ -9,7 +9,7 @@ use crate::units::{Key, Time};
 use futures_util::future::{LocalBoxFuture, join_all, join3};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use std::{cell::RefCell, rc::Rc};
+use std::{cell::RefCell, rc::Rc, time::Duration};
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
@@ -91,10 +91,23 @@ impl PostgresServer {
         }
     }
 
+    /// The last run's connections take a moment to go, so it waits a little for `wanted`.
+    async fn free_slots(&self, client: &Client, wanted: i64) -> Result<i64, Failure> {
+        let mut free = 0;
+        for _ in 0..20 {
+            free = self.address.reach(client.query_one(FREE_SLOTS, &[])).await?.get(0);
+            if free >= wanted {
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(free)
+    }
+
     /// Opens the whole pool first, so that no query's latency includes connecting.
     pub async fn connect(&self, stage: Rc<Stage>) -> Result<Rc<Pool>, Failure> {
         let (first, wanted) = (self.open().await?, stage.scenario.fields.database.connections.get());
-        let free: i64 = self.address.reach(first.client.query_one(FREE_SLOTS, &[])).await?.get(0);
+        let free = self.free_slots(&first.client, wanted as i64).await?;
         if wanted as i64 > free {
             let name = &self.address.name;
             return Err(Failure::Run(format!(

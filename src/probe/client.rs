@@ -6,8 +6,9 @@ use super::origin::out_of_sockets;
 use crate::executor::TaskId;
 use crate::failure::Failure;
 use crate::model::{AttemptId, Request, Service, World};
+use crate::scenario::{Effect, Event};
 use crate::strategy::Failed;
-use crate::units::{Key, Random, Stream};
+use crate::units::{Key, Random, Stream, Time};
 use futures_util::future::LocalBoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
 use http_body_util::{BodyExt, Empty, Limited};
@@ -24,6 +25,8 @@ use tokio::net::TcpStream;
 
 const LARGEST_ANSWER: usize = 64 << 20;
 const WARMING_AT_ONCE: usize = 32;
+const LARGE_BURST: u64 = 1_000;
+const PREPARE_WITHIN: Duration = Duration::from_secs(20);
 const CONNECT_WITHIN: Duration = Duration::from_secs(5);
 
 struct Connection {
@@ -66,15 +69,20 @@ impl Client {
         Self { world, names, instances: targets.iter().map(instance).collect(), routing, tasks: RefCell::default() }
     }
 
-    /// Checks that every instance answers, and fetches the warm keys through each. If there were any, it gives
-    /// words to add to a complaint that they never reached the origin.
-    pub async fn warm_up(&self) -> Result<Option<String>, Failure> {
+    /// Checks that every instance is there, and opens the connections that a large burst will need.
+    pub async fn connect(&self) -> Result<(), Failure> {
         for instance in &self.instances {
             let connection =
                 tokio::time::timeout(CONNECT_WITHIN, instance.connect()).await.map_err(io::Error::from).flatten();
             let unreachable = |cause| Failure::Run(format!("cannot connect to {}: {cause}", instance.target.authority));
             instance.idle.borrow_mut().push(connection.map_err(unreachable)?);
         }
+        self.prepare_for_bursts().await;
+        Ok(())
+    }
+
+    /// Fetches the warm keys through every instance, and gives the last one's result if there were any.
+    pub async fn warm_up(&self) -> Result<Option<Result<(), String>>, Failure> {
         let stage = &self.world.stage;
         let warm = stage
             .scenario
@@ -87,14 +95,33 @@ impl Client {
             |(key, instance)| tokio::time::timeout(self.world.clients.timeout.into(), self.fetch(instance, key));
         let mut fetches =
             stream::iter(warm.cartesian_product(&self.instances)).map(fetch).buffer_unordered(WARMING_AT_ONCE);
-        let mut remark = None;
+        let mut last = None;
         while let Some(result) = fetches.next().await {
             let Ok(result) = result else {
                 return Err(Failure::Run("a warm key was not fetched within `clients.timeout`".into()));
             };
-            remark = Some(result.err().map(|failure| format!(" (requests got {failure})")).unwrap_or_default());
+            last = Some(result);
         }
-        Ok(remark)
+        Ok(last)
+    }
+
+    /// Opens the connections for a large burst beforehand, because connecting takes ten times as long as sending,
+    /// and would spread the burst out. Any that cannot be opened now are tried again when they are needed.
+    async fn prepare_for_bursts(&self) {
+        let sudden = |event: &Event| match event.effect {
+            Effect::Burst { requests, over } if requests > LARGE_BURST && over < Time::secs(1) => requests,
+            _ => 0,
+        };
+        let largest = self.world.stage.scenario.events.iter().map(sudden).max().unwrap_or(0);
+        // Half of the files are left for the origin.
+        let count = largest.min(rlimit::increase_nofile_limit(u64::MAX).unwrap_or(0) / 2);
+        let open_all = async {
+            for instance in self.instances.iter().cycle().take(count as usize) {
+                let Ok(connection) = instance.connect().await else { return };
+                instance.idle.borrow_mut().push(connection);
+            }
+        };
+        let _ = tokio::time::timeout(PREPARE_WITHIN, open_all).await;
     }
 
     /// The error says what the request got.

@@ -76,7 +76,8 @@ impl Probe {
             let client = Rc::new(Client::new(world.clone(), names.clone(), &self.targets, &self.headers));
             let model = Model::new(world.clone(), client.clone());
             let origin = Origin::listen(self.origin, world, names)?;
-            let unreached = |besides: String| {
+            let unreached = |failure: Option<&String>| {
+                let besides = failure.map(|failure| format!(" (requests got {failure})")).unwrap_or_default();
                 let targets = self.targets.iter().map(|target| &target.authority).join(", ");
                 Failure::Run(format!(
                     "no request reached the origin at {}, so nothing was measured{besides}. Point {targets} at that address, \
@@ -84,13 +85,13 @@ impl Probe {
                     self.origin
                 ))
             };
-            if let Some(besides) = before_start(&stage, client.warm_up()).await?.filter(|_| !origin.was_reached()) {
-                return Err(unreached(besides));
+            before_start(&stage, client.connect()).await?;
+            if let Some(warming) = before_start(&stage, client.warm_up()).await?.filter(|_| !origin.was_reached()) {
+                return Err(unreached(warming.err().as_ref()));
             }
             origin.start_counting();
             let outcome = drive(&model, &WallClock::start()).await?;
-            let failures = outcome.evidence.failures.keys().next().map(|failure| format!(" (requests got {failure})"));
-            if origin.was_reached() { Ok(outcome) } else { Err(unreached(failures.unwrap_or_default())) }
+            if origin.was_reached() { Ok(outcome) } else { Err(unreached(outcome.evidence.failures.keys().next())) }
         })
     }
 }

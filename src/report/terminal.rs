@@ -30,6 +30,12 @@ fn wrap(text: &str, width: usize, indents: [&str; 2]) -> Vec<String> {
     textwrap::wrap(&printable(text), options).into_iter().map(Into::into).collect()
 }
 
+/// Wraps a cell, also after each `joint`.
+fn fold(text: &str, width: usize, joint: &str) -> Vec<String> {
+    let spaced = format!("{joint} ");
+    wrap(&text.replace(joint, &spaced), width, ["", ""]).iter().map(|line| line.replace(&spaced, joint)).collect()
+}
+
 pub fn render(blocks: &[Block]) -> String {
     let mut lines = Vec::new();
     let prose = |text: &str, style| wrap(text, WIDTH, ["", ""]).into_iter().map(move |line| paint(&line, style));
@@ -68,6 +74,11 @@ pub fn fits(table: &Table) -> bool {
 
 fn draw_table(table: &Table, lines: &mut Vec<String>) {
     let mut widths = natural_widths(table);
+    // A field's path in the header is the first thing to fold, at its dots.
+    for column in 0..if total(&widths) > WIDTH { table.word_columns } else { 0 } {
+        let cells = table.rows.iter().map(|row| row[column].text.as_str());
+        widths[column] = cells.chain(table.header[column].split_inclusive('.')).map(display_width).max().unwrap_or(0);
+    }
     while total(&widths) > WIDTH
         && let Some(widest) = widths[..table.word_columns].iter_mut().max().filter(|width| **width > NARROWEST)
     {

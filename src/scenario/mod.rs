@@ -135,3 +135,6 @@ impl Scenario {
         self.source.scenario(&Selection { strategies: Some(vec![strategy]), ..Selection::default() })
     }
 }
+
+#[cfg(test)]
+pub mod properties;

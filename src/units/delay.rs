@@ -145,6 +145,6 @@ mod tests {
     fn draws_are_pinned() {
         let mut random = Random::new(1, Stream::Arrivals);
         let shapes = ["{ mean = '1s' }", "{ min = '1s', max = '2s' }", "{ p50 = '1s', p99 = '5s' }"];
-        assert_eq!(shapes.map(|shape| delay(shape).draw(&mut random).0), [0, 0, 0]);
+        assert_eq!(shapes.map(|shape| delay(shape).draw(&mut random).0), [363_655_786, 1_442_412_377, 950_581_623]);
     }
 }

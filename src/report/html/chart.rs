@@ -69,9 +69,9 @@ impl Chart<'_> {
                             span { (label) }
                         }
                     }
-                    svg viewBox={ "0 0 " (width) " 100" } preserveAspectRatio="none" role="img" aria-label=(self.title) {
-                        @for (index, (_, values)) in self.lines.iter().enumerate() {
-                            path class={ "s" (index) } d=(self.path(values, &scale)) {}
+                    @for (index, (_, values)) in self.lines.iter().enumerate() {
+                        svg class={ "s" (index) } viewBox={ "0 0 " (width) " 100" } preserveAspectRatio="none" aria-hidden="true" {
+                            path d=(self.path(values, &scale)) {}
                         }
                     }
                     div.columns { @for (column, name) in self.columns.iter().enumerate() {

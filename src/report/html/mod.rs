@@ -30,10 +30,12 @@ const DASHES: [&str; 4] = ["none", "7 3", "2 3", "9 3 2 3"];
 fn page(title: &str, strategies: usize, body: Markup) -> String {
     let strategy_style = |index: usize| {
         let ((light, dark), dash) = (COLOURS[index % COLOURS.len()], DASHES[index / COLOURS.len() % DASHES.len()]);
+        // Strategies often give the very same line, so each is moved a little aside.
+        let nudge = (index as f64 - (strategies - 1) as f64 / 2.0) * (9.0 / strategies as f64).min(1.6);
         format!(
-            ".s{index}{{--light:{light};--dark:{dark};--dash:{dash}}}\
+            ".s{index}{{--light:{light};--dark:{dark};--dash:{dash};--nudge:{nudge:.1}px}}\
              body:has(#show{index}:not(:checked)) .plots .s{index}{{display:none}}\
-             body:has(.legend .s{index}:hover) path:not(.s{index}){{opacity:.15}}"
+             body:has(.legend .s{index}:hover) svg:not(.s{index}){{opacity:.15}}"
         )
     };
     let style = include_str!("style.css").to_string() + &(0..strategies).map(strategy_style).collect::<String>();

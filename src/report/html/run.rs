@@ -69,7 +69,7 @@ fn over_time(results: &Results) -> Markup {
     html! {
         h2 { "Over time" }
         p.faint {
-            "All scales are logarithmic. Hover for values, and over a name to pick out its line."
+            "Scales are logarithmic, and lines are set a few pixels apart so that none hides another. Hover for values, and over a name to pick out its line."
             @if step > 1 { " Each step shows the worst second of " (clock(step)) "." }
             @if fields.runs.0 > 1 { " This is the run with seed " (fields.seed.0) "." }
             @if results.scenario.events.iter().any(|event| event.at == When::Expiry) { " Jitter moves an expiry, and an event at it too." }

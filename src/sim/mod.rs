@@ -5,6 +5,7 @@ use crate::model::{FakeCache, Model, RunError, Servers, Stage, World};
 use crate::scenario::Scenario;
 use crate::strategy::Strategy;
 use crate::units::Time;
+use futures_util::FutureExt;
 use std::sync::Arc;
 
 const STEPS_BETWEEN_CHECKS: u32 = 16_384;
@@ -16,10 +17,12 @@ pub fn simulate(
     seed: u64,
     progress: &dyn Fn(f64),
 ) -> Result<Outcome, RunError> {
-    run(scenario, strategy, seed, true, progress)
+    // Inside a caller's tokio task, tokio's mutexes would spend that task's budget and then wait for tokio to wake them.
+    let unbudgeted = tokio::task::coop::unconstrained(async { run(scenario, strategy, seed, true, progress) });
+    unbudgeted.now_or_never().expect("it awaits nothing")
 }
 
-pub fn run(
+fn run(
     scenario: &Arc<Scenario>,
     strategy: &Strategy,
     seed: u64,
@@ -46,3 +49,8 @@ pub fn run(
         progress((stage.now().as_nanos() / stage.duration.as_nanos()).min(1.0));
     }
 }
+
+#[cfg(test)]
+mod invariants;
+#[cfg(test)]
+mod random_scenario;

@@ -1,0 +1,120 @@
+//! Small scenarios that use every field and event, from a seed. Times are coarse, so that things often coincide.
+
+use crate::scenario::Scenario;
+use crate::units::{Random, Stream};
+use itertools::Itertools;
+
+struct Dice(Random);
+
+impl Dice {
+    fn one<'a>(&mut self, choices: &'a str) -> &'a str {
+        let choices = choices.split('|').collect_vec();
+        choices[self.0.below(choices.len())]
+    }
+
+    /// A line for each `field = a|b|c`. An empty choice leaves the field to its default.
+    fn lines(&mut self, fields: &[(&str, &str)]) -> String {
+        let mut line = |&(field, choices): &(&str, &str)| {
+            Some(self.one(choices)).filter(|value| !value.is_empty()).map(|value| format!("{field} = {value}\n"))
+        };
+        fields.iter().filter_map(&mut line).collect()
+    }
+
+    fn strategy(&mut self) -> String {
+        let parts = ["||mutex|coalescing", "|distributed-lock", "|swr", "||jitter", "||xfetch", "||prewarm"]
+            .map(|choices| self.one(choices));
+        Some(parts.iter().filter(|part| !part.is_empty()).join("+"))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("none".into())
+    }
+
+    fn event(&mut self) -> String {
+        let (lasts, keys, share) = (("for", "|'50ms'|'500ms'|'1s'"), ("keys", "|'a'|'b'"), ("share", "|'0%'|'50%'"));
+        let kind = self.one("burst|surge|flush|cache-outage|db-slowdown|db-outage|server-crash");
+        let own = match kind {
+            "burst" => self.lines(&[("requests", "0|1|80"), ("over", "|'80ms'|'9s'"), keys]),
+            "surge" => self.lines(&[("rate", "0|150"), ("ramp", "|'1s'"), lasts, keys]),
+            "flush" => self.lines(&[share, keys]),
+            "cache-outage" => self.lines(&[lasts, share, ("latency", "|'100ms'|{ mean = '20ms' }")]),
+            "db-slowdown" => self.lines(&[("factor", "1|2.5|1000"), lasts]),
+            "db-outage" => self.lines(&[lasts]),
+            _ => self.lines(&[("count", "|2|10"), lasts]),
+        };
+        format!(
+            "[[events]]\nkind = '{kind}'\n{}{own}",
+            self.lines(&[("at", "'0s'|'500ms'|'550ms'|'1s'|'2s'|'expiry'")])
+        )
+    }
+}
+
+/// `None` if the dice chose something that is refused, such as the expiry of a cold key.
+pub fn random_scenario(seed: u64) -> Option<Scenario> {
+    const DELAY: &str =
+        "'0s'|'50ms'|'500ms'|{ mean = '50ms' }|{ min = '0s', max = '100ms' }|{ p50 = '20ms', p99 = '400ms' }";
+    const PATIENCE: [(&str, &str); 2] = [("wait", "|'0s'|'100ms'"), ("on_timeout", "|'query'")];
+    let mut dice = Dice(Random::new(seed, Stream::Event));
+    let strategies = (0..3).map(|_| dice.strategy()).unique().collect_vec();
+    let mut text = format!(
+        "strategies = {strategies:?}\n{}[clients]\n",
+        dice.lines(&[("duration", "'3s'|'2500ms'"), ("slo", "|'100ms'")])
+    );
+    text += &match dice.one("open|closed") {
+        "open" => dice.lines(&[("rate", "0|20|200")]),
+        _ => dice.lines(&[
+            ("count", "1|30"),
+            ("think", "'100ms'|{ mean = '100ms' }|{ min = '0s', max = '1s' }|{ p50 = '100ms', p99 = '1s' }"),
+        ]),
+    };
+    text += &dice.lines(&[
+        ("timeout", "'1ms'|'50ms'|'500ms'|'2s'"),
+        ("on_timeout", "|'cancel'"),
+        ("retries", "|1|3"),
+        ("backoff", DELAY),
+        ("backoff_factor", "|1"),
+    ]);
+    for name in ["a", "b"] {
+        text += &format!(
+            "[[keys]]\nname = '{name}'\n{}\n",
+            dice.one("||start = 'cold'|start = 'staggered'|expires_in = '0s'|expires_in = '50ms'")
+        );
+        text += &dice.lines(&[
+            ("ttl", "'100ms'|'500ms'|'1s'"),
+            ("query", DELAY),
+            ("count", "|5|300"),
+            ("zipf", "|0|2"),
+            ("weight", "||0|3"),
+        ]);
+        text += &dice.lines(&[("cacheable", "||||false"), ("invalidations", "||10")]);
+    }
+    let tables: [(&str, &[(&str, &str)]); 10] = [
+        ("servers", &[("count", "|1|3"), ("threads", "||1|4")]),
+        ("cache", &[("scope", "|'per-server'"), ("latency", "||'0s'|'50ms'|{ mean = '2ms' }")]),
+        (
+            "database",
+            &[
+                ("connections", "|1|4"),
+                ("cores", "|1|'unlimited'"),
+                ("queue", "||0|5"),
+                ("wait", "||'0s'|'50ms'"),
+                ("timeout", "||'50ms'|'500ms'"),
+            ],
+        ),
+        ("strategy.mutex", &PATIENCE),
+        ("strategy.coalescing", &PATIENCE),
+        (
+            "strategy.distributed-lock",
+            &[PATIENCE[0], PATIENCE[1], ("ttl", "|'50ms'"), ("poll", "|{ mean = '20ms' }"), ("owner_check", "|false")],
+        ),
+        ("strategy.jitter", &[("spread", "|'90%'|'50ms'"), ("side", "|'earlier'|'later'")]),
+        ("strategy.swr", &[("stale", "|'0s'|'10s'"), ("background", "|false"), ("dedupe", "|false")]),
+        ("strategy.xfetch", &[("beta", "|0|5")]),
+        ("strategy.prewarm", &[("keys", "|0|3"), ("concurrency", "|1")]),
+    ];
+    for (table, fields) in tables {
+        text += &format!("[{table}]\n{}", dice.lines(fields));
+    }
+    for _ in 0..dice.0.below(6) {
+        text += &dice.event();
+    }
+    Scenario::parse("random", &text).ok()
+}

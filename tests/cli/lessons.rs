@@ -1,0 +1,110 @@
+//! The moral of each bundled scenario, and the remedies that its comments name.
+
+use crate::support::{Folder, Ran};
+
+fn run(name: &str, options: &str) -> Ran {
+    let ran = Folder::with(&[name]).run(&format!("run {name}.toml --format csv {options}"));
+    // A remedy may undo what the scenario's gate pins.
+    if options.is_empty() { ran.exits(0) } else { ran }
+}
+
+#[test]
+fn concert_a_guard_stops_the_stampede_and_jitter_does_not() {
+    let ran = run("concert", "");
+    assert!(ran.get("none", "db_queries") > 10_000.0 && ran.get("jitter", "db_queries") > 10_000.0);
+    assert_eq!([ran.get("coalescing", "db_peak_load"), ran.get("swr+distributed-lock", "max_ms")], [20.0, 1.0]);
+}
+
+#[test]
+fn breaking_news_only_a_guard_or_warming_helps_a_cold_key() {
+    let ran = run("breaking-news", "");
+    for strategy in ["jitter", "swr", "xfetch"] {
+        assert_eq!(ran.get(strategy, "failed"), ran.get("none", "failed"));
+    }
+    assert!(ran.get("none", "failed") > 10_000.0 && ran.get("prewarm", "misses") == 0.0);
+}
+
+#[test]
+fn midnight_expiry_only_jitter_helps_many_keys() {
+    let ran = run("midnight-expiry", "--strategy coalescing,jitter");
+    assert!(ran.get("coalescing", "bad_seconds") > 5.0 && ran.get("jitter", "bad_seconds") == 0.0);
+}
+
+#[test]
+fn cache_restart_never_recovers_until_the_queue_is_bounded() {
+    assert!(run("cache-restart", "").rows().iter().all(|row| row["recovered"] == "false"));
+    assert_eq!(run("cache-restart", "--set database.queue=100").get("none", "recovered"), 1.0);
+}
+
+#[test]
+fn retry_storm_outlasts_its_cause() {
+    assert_eq!(run("retry-storm", "").get("none", "recovered"), 0.0);
+    for remedy in ["--set clients.retries=0", "--set database.queue=50"] {
+        assert_eq!(run("retry-storm", remedy).get("none", "recovered"), 1.0, "{remedy}");
+    }
+}
+
+#[test]
+fn short_lock_lets_queries_through() {
+    assert_eq!(run("short-lock", "").get("distributed-lock", "db_queries"), 7.0);
+    assert_eq!(run("short-lock", "--set strategy.distributed-lock.ttl=30s").get("distributed-lock", "db_queries"), 1.0);
+}
+
+#[test]
+fn lock_holder_dies_and_everyone_waits() {
+    let ran = run("lock-holder-dies", "");
+    assert!(ran.get("distributed-lock", "bad_seconds") > 10.0);
+    assert_eq!([ran.get("coalescing", "bad_seconds"), ran.get("swr+distributed-lock", "bad_seconds")], [0.0; 2]);
+}
+
+#[test]
+fn cancelled_leader_never_fills_the_cache() {
+    let ran = run("cancelled-leader", "");
+    assert_eq!([ran.get("coalescing", "recovered"), ran.get("swr+coalescing", "failed")], [0.0; 2]);
+    assert_eq!(run("cancelled-leader", "--set clients.on_timeout=continue").get("coalescing", "recovered"), 1.0);
+}
+
+#[test]
+fn dead_shard_takes_the_locks_with_it() {
+    let ran = run("dead-shard", "");
+    assert!(ran.get("distributed-lock", "db_queries") > 0.95 * ran.get("none", "db_queries"));
+    assert!(ran.get("distributed-lock", "failed") > 10_000.0 && ran.get("coalescing", "failed") == 0.0);
+}
+
+#[test]
+fn missing_row_is_worse_with_a_mutex_than_with_nothing() {
+    let ran = run("missing-row", "");
+    assert!(ran.get("mutex", "error_rate") > 0.9 && ran.get("none", "failed") + ran.get("coalescing", "failed") == 0.0);
+}
+
+#[test]
+fn thread_starvation_fails_more_requests_than_ask_for_the_slow_key() {
+    let failed = |options| run("thread-starvation", options).get("distributed-lock", "failed");
+    assert!(failed("") > 5.0 * failed("--set servers.threads=unlimited"));
+}
+
+#[test]
+fn write_heavy_defeats_swr_and_no_guard_stops_old_values() {
+    let ran = run("write-heavy", "");
+    assert_eq!(ran.get("swr", "db_queries"), ran.get("none", "db_queries"));
+    assert!(ran.get("distributed-lock", "outdated") > 1_000.0 && ran.get("coalescing", "outdated") > 1_000.0);
+}
+
+#[test]
+fn cold_deploy_makes_servers_take_turns_at_a_distributed_lock() {
+    let ran = run("cold-deploy", "");
+    assert_eq!(ran.get("distributed-lock", "db_queries"), ran.get("coalescing", "db_queries"));
+    assert!(
+        ran.get("distributed-lock", "max_ms") > 4.0 * ran.get("coalescing", "max_ms")
+            && ran.get("none", "db_queries") > 5_000.0
+    );
+}
+
+#[test]
+fn prewarm_herd_only_postpones_the_stampede_without_jitter() {
+    let ran = run("prewarm-herd", "");
+    assert!(
+        ran.get("prewarm", "db_peak_load") > 0.9 * ran.get("none", "db_peak_load")
+            && ran.get("prewarm+jitter", "failed") == 0.0
+    );
+}

@@ -1,0 +1,160 @@
+use crate::servers::{ENCODED_PASSWORD, PASSWORD, Server, free_ports};
+use crate::support::{Folder, Ran, interrupt, number};
+
+const SHORT: &str = "duration = '1s'\nstrategies = ['distributed-lock']\nclients.rate = 0\ndatabase.connections = 4
+    keys = [{ name = 'k', ttl = '1h', query = '300ms', start = 'cold' }]\nevents = [{ at = '0s', kind = 'burst', requests = 20 }]";
+
+fn folder(scenario: &str) -> Folder {
+    let folder = Folder::with(&[]);
+    folder.write("s.toml", scenario);
+    folder
+}
+
+fn redis_says<T: redis::FromRedisValue>(server: &Server, command: &str) -> T {
+    let mut connection = redis::Client::open(server.redis_url()).unwrap().get_connection().unwrap();
+    redis::Cmd::new().arg(command.split(' ').collect::<Vec<_>>()).query(&mut connection).unwrap()
+}
+
+#[test]
+fn with_no_url_it_needs_no_set_up_and_shows_the_prediction() {
+    let folder = folder(SHORT);
+    folder
+        .run("live s.toml --check 'db_queries == 1'")
+        .exits(0)
+        .says("This will take about 1s")
+        .says("predicted 1 1 0%");
+    assert!(folder.read("results/s-live/report.html").contains("herdsim live s.toml"));
+}
+
+#[test]
+fn a_generator_that_falls_behind_says_so() {
+    folder(SHORT)
+        .run("live s.toml --set clients.rate=3e7 --set keys.k.start=warm --strategy none")
+        .exits(3)
+        .says("fell behind");
+}
+
+#[test]
+fn what_a_real_server_cannot_do_is_refused_and_an_absent_one_is_named() {
+    let ([port], folder) = (free_ports(), folder(SHORT));
+    let [redis, postgres] =
+        ["redis", "postgres"].map(|scheme| format!("--{scheme} {scheme}://u:{ENCODED_PASSWORD}@127.0.0.1:{port}"));
+    for (options, status, message) in [
+        (
+            format!("{redis} --set \"events=[{{at='0s', kind='cache-outage'}}]\""),
+            2,
+            "cannot apply a cache-outage".into(),
+        ),
+        (format!("{postgres} --set \"events=[{{at='0s', kind='db-outage'}}]\""), 2, "cannot apply a db-outage".into()),
+        (format!("{redis} --set cache.scope=per-server"), 2, "cache.scope".into()),
+        (format!("{postgres} --check 'db_saturated < 1s'"), 2, "cannot measure `db_saturated`".into()),
+        (postgres.replace(ENCODED_PASSWORD, PASSWORD), 2, "percent-encode".into()),
+        (redis, 3, format!("Redis at 127.0.0.1:{port}")),
+        (postgres, 3, format!("PostgreSQL at 127.0.0.1:{port}")),
+    ] {
+        folder.run(&format!("live s.toml {options}")).exits(status).says(&message).omits("hunter2");
+    }
+}
+
+/// With `--nocapture` it prints the table of `docs/live.md`.
+#[test]
+#[ignore = "needs redis-server and PostgreSQL"]
+fn real_servers_agree_with_the_simulator() {
+    let (redis, postgres) = (Server::redis(), Server::postgres());
+    let strategies =
+        "none,mutex,coalescing,jitter,swr,distributed-lock,prewarm,swr+distributed-lock,coalescing+distributed-lock";
+    let expiry =
+        "duration = '2s'\nclients.rate = 300\nservers.count = 20\ndatabase = { connections = 90, cores = 'unlimited' }
+        keys = [{ name = 'k', ttl = '5s', expires_in = '1s', query = '200ms' }]";
+    let burst = "duration = '1s'\nclients.rate = 0\ndatabase = { connections = 50, cores = 'unlimited' }
+        keys = [{ name = 'k', ttl = '1h', query = '100ms', start = 'cold' }]\nevents = [{ at = '0s', kind = 'burst', requests = 1000 }]";
+    for scenario in [expiry, burst] {
+        let (folder, options) = (folder(scenario), format!("s.toml --strategy {strategies} --format csv"));
+        let measured = folder
+            .run(&format!("live {options} --redis {} --postgres {}", redis.redis_url(), postgres.postgres_url()))
+            .exits(0);
+        let predicted = folder.run(&format!("run {options}")).exits(0);
+        assert_eq!(measured.rows().len(), 9);
+        for (measured, predicted) in measured.rows().iter().zip(predicted.rows()) {
+            let [queries, expected] = [measured, &predicted].map(|row| number(row, "db_queries"));
+            println!(
+                "| {} | {expected} | {queries} | {} | {} |",
+                measured["strategy"], predicted["p99_ms"], measured["p99_ms"]
+            );
+            assert_eq!(measured["requests"], predicted["requests"]);
+            assert!((queries - expected).abs() <= (0.15 * expected).max(2.0), "{measured:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_shared_redis_is_left_as_it_was_even_after_ctrl_c() {
+    let (redis, folder) = (Server::redis(), folder(SHORT));
+    redis_says::<()>(&redis, "SET theirs 1");
+    let flush = "--set \"events=[{at='100ms', kind='flush'}, {at='100ms', kind='burst', requests=20}]\" --set keys.k.start=warm";
+    let live = format!("live s.toml --redis {} {flush}", redis.redis_url());
+    assert_eq!(folder.run(&format!("{live} --format csv")).exits(0).get("distributed-lock", "misses"), 20.0);
+
+    let all_ours_expire = || redis_says::<String>(&redis, "INFO keyspace").contains("keys=3001,expires=3000");
+    interrupt(
+        folder.command(&format!("{live} --set duration=1h --set events=[] --set keys.k.count=3000")),
+        all_ours_expire,
+    )
+    .exits(130);
+    assert_eq!(redis_says::<u32>(&redis, "DBSIZE"), 1);
+    let commands: String = redis_says(&redis, "INFO commandstats");
+    assert!(
+        commands.contains("cmdstat_eval") && ["flush", "keys", "scan"].iter().all(|name| !commands.contains(name)),
+        "{commands}"
+    );
+}
+
+#[test]
+#[ignore = "needs redis-server and PostgreSQL"]
+fn tls_and_passwords_work_and_no_secret_is_shown() {
+    let (redis, postgres, folder) = (Server::redis(), Server::postgres(), folder(SHORT));
+    let rediss = format!("rediss://:{ENCODED_PASSWORD}@127.0.0.1:{}", redis.ports[1]);
+    let verified = |by: &Server| {
+        format!("{}?sslmode=verify-full&sslrootcert={}", postgres.postgres_url(), by.certificate().display())
+    };
+    let live = |redis_url: &str, postgres_url: &str, trusted: &Server| {
+        let mut command = folder.command("live s.toml");
+        command.env("HERDSIM_REDIS_URL", redis_url).env("HERDSIM_POSTGRES_URL", postgres_url);
+        Ran::from(command.env("SSL_CERT_FILE", trusted.certificate()).output().unwrap()).omits("hunter2")
+    };
+    live(&rediss, &verified(&postgres), &redis)
+        .exits(0)
+        .says("Replaced by the real system: cache.latency and database.cores");
+    assert!(!folder.read("results/s-live/report.html").contains("hunter2"));
+    live(&rediss, &verified(&redis), &redis).exits(3).says("PostgreSQL at").says("certificate");
+    live(&rediss, &format!("{}?sslmode=require", postgres.postgres_url()), &postgres)
+        .exits(3)
+        .says("Redis at")
+        .says("certificate");
+    live(&rediss.replace("%2F", ""), &postgres.postgres_url(), &redis).exits(3).says("Redis at");
+    live(&rediss, &postgres.postgres_url().replace("%2F", ""), &redis).exits(3).says("password authentication failed");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn sql_is_read_only_with_the_key_bound_and_nothing_is_left_running() {
+    let (postgres, folder) = (Server::postgres(), folder(SHORT));
+    postgres.psql("CREATE TABLE items AS SELECT 1 AS id");
+    let live = |options: &str| folder.command(&format!("live s.toml --postgres {} {options}", postgres.postgres_url()));
+    for (options, status, message) in [
+        ("--sql 'SELECT 1 / count(*) FROM items WHERE id = $1'", 0, "keys.query"),
+        ("--sql 'SELECT 1 / (length($1) = 20)::int' --set \"keys.k.name=';DROP TABLE items\"", 0, "copes"),
+        ("--sql 'DELETE FROM items'", 2, "read-only"),
+        ("--sql 'COMMIT; DELETE FROM items'", 2, "multiple commands"),
+        ("--sql 'SELECT $1::date'", 2, "cast it"),
+        ("--set database.connections=500", 3, "`database.connections` is 500"),
+    ] {
+        Ran::from(live(options).output().unwrap()).exits(status).says(message);
+    }
+    assert_eq!(postgres.psql("SELECT count(*) FROM items"), "1");
+
+    let running = || postgres.psql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
+    interrupt(live("--set keys.k.query=1h --strategy none"), || running() == "4").exits(130);
+    crate::support::wait_until(|| running() == "0");
+}

@@ -1,0 +1,10 @@
+//! `live` and `probe` in real time. The tests that need Redis, PostgreSQL or nginx start their own, on loopback,
+//! and are ignored unless asked for: `cargo test --test real -- --ignored --test-threads 1`.
+#![cfg(unix)]
+
+mod live;
+mod probe;
+mod servers;
+#[allow(dead_code, reason = "it is shared with the other command-line tests")]
+#[path = "../cli/support.rs"]
+mod support;

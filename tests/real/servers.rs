@@ -1,0 +1,169 @@
+//! Real servers, each in a temporary folder, stopped when dropped.
+
+use crate::support::wait_until;
+use std::fs::{self, Permissions};
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use tempfile::TempDir;
+
+pub const PASSWORD: &str = "hunter2/x";
+pub const ENCODED_PASSWORD: &str = "hunter2%2Fx";
+const NOBODY: u32 = 65_534;
+
+/// Distinct ports that were free a moment ago.
+pub fn free_ports<const N: usize>() -> [u16; N] {
+    [(); N]
+        .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
+        .each_ref()
+        .map(|listener| listener.local_addr().unwrap().port())
+}
+
+pub struct Server {
+    folder: TempDir,
+    process: Option<Child>,
+    pub ports: Vec<u16>,
+}
+
+impl Server {
+    /// A folder with `cert.pem` and `key.pem` for 127.0.0.1.
+    fn new(ports: &[u16]) -> Self {
+        let server = Self { folder: tempfile::tempdir().unwrap(), process: None, ports: ports.into() };
+        let certified = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+        server.write("cert.pem", &certified.cert.pem());
+        server.write("key.pem", &certified.signing_key.serialize_pem());
+        server.write("password", PASSWORD);
+        server.hand_over(path(&server, ""));
+        server
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(path(self, name), text).unwrap();
+        fs::set_permissions(path(self, name), Permissions::from_mode(0o600)).unwrap();
+        self.hand_over(path(self, name));
+    }
+
+    /// PostgreSQL refuses to run as root, so root runs every server as nobody.
+    fn is_root(&self) -> bool {
+        tempfile::tempfile().unwrap().metadata().unwrap().uid() == 0
+    }
+
+    fn hand_over(&self, path: PathBuf) {
+        if self.is_root() {
+            chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
+        }
+    }
+
+    fn command(&self, program: &str, arguments: &str) -> Command {
+        // Debian keeps nginx and PostgreSQL's servers off the usual path.
+        let versions = fs::read_dir("/usr/lib/postgresql")
+            .into_iter()
+            .flatten()
+            .map(|version| version.unwrap().path().join("bin"));
+        let found = versions.chain(["/usr/sbin".into()]).map(|folder| folder.join(program)).find(|path| path.exists());
+        let mut command = Command::new(found.unwrap_or(program.into()));
+        command
+            .args(shlex::split(arguments).unwrap())
+            .current_dir(self.folder.path())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        if self.is_root() {
+            command.uid(NOBODY).gid(NOBODY);
+        }
+        command
+    }
+
+    fn start(mut self, program: &str, arguments: &str) -> Self {
+        self.process = Some(
+            self.command(program, arguments).spawn().unwrap_or_else(|cause| panic!("cannot start {program}: {cause}")),
+        );
+        wait_until(|| TcpStream::connect(("127.0.0.1", self.ports[0])).is_ok());
+        self
+    }
+
+    pub fn certificate(&self) -> PathBuf {
+        path(self, "cert.pem")
+    }
+
+    /// A plain port, then one with TLS.
+    pub fn redis() -> Self {
+        let [plain, tls] = free_ports();
+        let tls_options =
+            format!("--tls-port {tls} --tls-cert-file cert.pem --tls-key-file key.pem --tls-auth-clients no");
+        Self::new(&[plain, tls]).start(
+            "redis-server",
+            &format!("--bind 127.0.0.1 --port {plain} --save '' --requirepass {PASSWORD} {tls_options}"),
+        )
+    }
+
+    pub fn redis_url(&self) -> String {
+        format!("redis://:{ENCODED_PASSWORD}@127.0.0.1:{}", self.ports[0])
+    }
+
+    pub fn postgres() -> Self {
+        let server = Self::new(&free_ports::<1>());
+        assert!(
+            server
+                .command("initdb", "-D data -U herd -A scram-sha-256 --pwfile password --no-sync")
+                .status()
+                .unwrap()
+                .success()
+        );
+        let tls = "-c ssl=on -c ssl_cert_file=../cert.pem -c ssl_key_file=../key.pem";
+        let options = format!("-D data -h 127.0.0.1 -p {} -k '' {tls}", server.ports[0]);
+        let server = server.start("postgres", &options);
+        wait_until(|| server.psql("SELECT 1") == "1");
+        server
+    }
+
+    pub fn postgres_url(&self) -> String {
+        format!("postgres://herd:{ENCODED_PASSWORD}@127.0.0.1:{}/postgres", self.ports[0])
+    }
+
+    pub fn psql(&self, sql: &str) -> String {
+        let output = self
+            .command("psql", &format!("-XAt {} -c", self.postgres_url()))
+            .arg(sql)
+            .stdout(Stdio::piped())
+            .output()
+            .unwrap();
+        String::from_utf8(output.stdout).unwrap().trim().into()
+    }
+
+    /// The documented example on ports 0 to 2; then HTTPS that wants a token, a cache that ignores the key, and a
+    /// server that never asks the origin; then the origin's port.
+    pub fn nginx() -> Self {
+        let ports @ [plain, locked, stale, https, keyless, fixed, origin] = free_ports();
+        let more = format!(
+            "server {{ listen 127.0.0.1:{https} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem; proxy_cache_lock on;
+                       if ($http_x_token != {PASSWORD}) {{ return 403; }} location / {{ proxy_pass http://herdsim; }} }}
+             server {{ listen 127.0.0.1:{keyless}; proxy_cache_key same; location / {{ proxy_pass http://herdsim; }} }}
+             server {{ listen 127.0.0.1:{fixed}; return 200 fine; }}
+             upstream herdsim"
+        );
+        let moves = [(8081, plain), (8082, locked), (8083, stale), (9000, origin)];
+        let example = include_str!("../../docs/nginx.conf").to_string();
+        let config = moves
+            .into_iter()
+            .fold(example, |config, (from, to)| config.replace(&format!(":{from} "), &format!(":{to} ")));
+        let server = Self::new(&ports);
+        server.write("nginx.conf", &config.replace("upstream herdsim", &more));
+        server.start("nginx", "-p . -c nginx.conf -e stderr")
+    }
+}
+
+fn path(server: &Server, name: &str) -> PathBuf {
+    server.folder.path().join(name)
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // All three take this as "stop now", and take their workers with them.
+        if let Some(mut process) = self.process.take() {
+            let _ = Command::new("sh").args(["-c", &format!("kill -INT {}", process.id())]).status();
+            let _ = process.wait();
+        }
+    }
+}
