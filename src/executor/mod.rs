@@ -89,7 +89,7 @@ impl<S: Copy> Executor<S> {
         self.timers.borrow_mut().push_at(at, Target::Signal(signal));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn signal_after(&self, delay: Time, signal: S) {
         self.timers.borrow_mut().push_after(self.now(), delay, Target::Signal(signal));
     }
@@ -99,7 +99,7 @@ impl<S: Copy> Executor<S> {
         self.timers.borrow_mut().set_alarm(at, Target::Signal(signal));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn deadline_after(&self, limit: Time, signal: S) -> DeadlineId {
         self.timers.borrow_mut().push_deadline(self.now(), limit, Target::Signal(signal))
     }
@@ -162,9 +162,9 @@ impl<S: Copy> Executor<S> {
     }
 
     /// Polls one ready task, and says whether there was one.
-    #[inline]
+    #[inline(always)]
     pub fn run_ready(&self) -> bool {
-        self.tasks.run_one()
+        self.tasks.any_ready() && self.tasks.run_one()
     }
 
     /// Ready when a task is; otherwise `driver` is woken when one becomes so.

@@ -127,7 +127,12 @@ impl Tasks {
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn any_ready(&self) -> bool {
+        !self.ready.borrow().is_empty() || self.inbox.has_mail.load(Ordering::Acquire)
+    }
+
+    #[inline(never)]
     pub fn run_one(&self) -> bool {
         if self.inbox.has_mail.load(Ordering::Acquire) {
             self.collect_mail();
@@ -145,7 +150,6 @@ impl Tasks {
 
     pub fn poll_ready(&self, driver: &Waker) -> Poll<()> {
         self.inbox.driver.register(driver);
-        let idle = self.ready.borrow().is_empty() && !self.inbox.has_mail.load(Ordering::Acquire);
-        if idle { Poll::Pending } else { Poll::Ready(()) }
+        if self.any_ready() { Poll::Ready(()) } else { Poll::Pending }
     }
 }

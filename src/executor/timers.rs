@@ -162,7 +162,7 @@ impl<T: Copy> Timers<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_deadline(&mut self, now: Time, limit: Time, target: T) -> DeadlineId {
         let lane = self.deadlines.iter().position(|(of, _)| *of == limit).unwrap_or_else(|| {
             self.deadlines.push((limit, VecDeque::new()));

@@ -38,7 +38,7 @@ struct Contents {
     expires: Vec<i64>,
     query_took: Vec<i64>,
     query_sent: Vec<i64>,
-    locks: FxHashMap<Key, (Token, Time)>,
+    locks: FxHashMap<u32, (Token, Time)>,
     outages: Vec<Outage>,
     random: Random,
 }
@@ -99,6 +99,12 @@ impl FakeCache {
         (entry.flatten(), latency)
     }
 
+    /// Asks the processor to fetch a key's entry: among millions, it is in no cache of its own.
+    #[inline]
+    pub fn prefetch(&self, key: Key) {
+        branches::prefetch_read_data::<_, 0>(self.contents.borrow().expires.as_ptr().wrapping_add(self.place(0, key)));
+    }
+
     pub fn is_down_for(&self, key: Key) -> bool {
         self.contents.borrow().outages.iter().any(|outage| outage.covers(key))
     }
@@ -132,6 +138,21 @@ impl Contents {
         })
     }
 
+    #[inline(always)]
+    fn try_lock(&mut self, key: Key, token: Token, now: Time, ttl: Time) -> Lock {
+        if self.locks.get(&key.id).is_some_and(|&(_, expires)| now < expires) {
+            Lock::Taken
+        } else {
+            self.lock(key, token, now + ttl)
+        }
+    }
+
+    #[inline(never)]
+    fn lock(&mut self, key: Key, token: Token, expires: Time) -> Lock {
+        self.locks.insert(key.id, (token, expires));
+        Lock::Won(token)
+    }
+
     fn set(&mut self, place: usize, entry: Entry) {
         self.expires[place] = entry.expires.0 ^ PRESENT;
         self.query_took.get_mut(place).into_iter().for_each(|field| *field = entry.query_took.0);
@@ -163,13 +184,11 @@ impl Store for FakeCache {
     #[inline(always)]
     fn try_lock(&self, key: Key, token: Token, ttl: Time, watch: impl FnOnce(Lock)) -> impl Future<Output = Lock> {
         let now = self.stage.now();
-        let (lock, latency) = self.send(key, |Contents { locks, .. }| {
-            if locks.get(&key).is_some_and(|&(_, expires)| now < expires) {
-                return Lock::Taken;
-            }
-            locks.insert(key, (token, now + ttl));
-            Lock::Won(token)
-        });
+        let (lock, latency) = self.send(
+            key,
+            #[inline(always)]
+            |contents| contents.try_lock(key, token, now, ttl),
+        );
         let lock = lock.unwrap_or(Lock::Unavailable);
         watch(lock);
         self.stage.executor.sleep_then(latency, lock)
@@ -177,8 +196,8 @@ impl Store for FakeCache {
 
     fn release(&self, key: Key, owner: Option<Token>) -> impl Future<Output = ()> {
         let (_, latency) = self.send(key, |Contents { locks, .. }| {
-            if locks.get(&key).is_some_and(|&(holder, _)| owner.is_none_or(|owner| owner == holder)) {
-                locks.remove(&key);
+            if locks.get(&key.id).is_some_and(|&(holder, _)| owner.is_none_or(|owner| owner == holder)) {
+                locks.remove(&key.id);
             }
         });
         self.stage.executor.sleep(latency)

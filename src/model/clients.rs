@@ -35,6 +35,8 @@ struct Open {
 struct Draws {
     arrivals: Arrivals,
     keys: Random,
+    /// The next requests' keys, the next one last.
+    upcoming: Vec<Key>,
     backoff: Random,
 }
 
@@ -51,7 +53,13 @@ impl Clients {
         let arrivals = Arrivals::new(stage.scenario.traffic, stage.duration, stage.random(Stream::Arrivals));
         Self {
             timeout: stage.scenario.fields.clients.timeout,
-            draws: Draws { arrivals, keys: stage.random(Stream::Keys), backoff: stage.random(Stream::Backoff) }.into(),
+            draws: Draws {
+                arrivals,
+                keys: stage.random(Stream::Keys),
+                upcoming: Vec::new(),
+                backoff: stage.random(Stream::Backoff),
+            }
+            .into(),
             open: RefCell::default(),
             last_outcome: Cell::default(),
             stage,
@@ -75,11 +83,20 @@ impl Clients {
         self.open() == 0 && self.last_outcome() < instant
     }
 
-    /// Begins the request that is due at [`Self::next_arrival`].
+    /// Begins the request that is due at [`Self::next_arrival`]. Keys are drawn in batches, and shown to `expect`.
     #[inline(always)]
-    pub fn arrive(&self) -> Request {
-        let Draws { arrivals, keys, .. } = &mut *self.draws.borrow_mut();
-        self.begin(arrivals.next, self.stage.keys.pick(None, keys), arrivals.advance())
+    pub fn arrive(&self, expect: impl Fn(Key)) -> Request {
+        let Draws { arrivals, keys, upcoming, .. } = &mut *self.draws.borrow_mut();
+        if upcoming.is_empty() {
+            self.draw_keys(keys, upcoming, expect);
+        }
+        self.begin(arrivals.next, upcoming.pop().expect("a batch was just drawn"), arrivals.advance())
+    }
+
+    #[inline(never)]
+    fn draw_keys(&self, random: &mut Random, upcoming: &mut Vec<Key>, expect: impl Fn(Key)) {
+        upcoming.extend((0..64).map(|_| self.stage.keys.pick(None, random)).inspect(|&key| expect(key)));
+        upcoming.reverse();
     }
 
     #[inline(always)]
@@ -89,7 +106,7 @@ impl Clients {
     }
 
     /// Starts the wait for an attempt's result.
-    #[inline]
+    #[inline(always)]
     pub fn await_result(&self, request: Request) -> AttemptId {
         let deadline = |attempt| self.stage.executor.deadline_after(self.timeout, Signal::Timeout(attempt));
         self.open.borrow_mut().insert_with_key(|attempt| Open { request, timeout: Some(deadline(attempt)) })

@@ -44,6 +44,11 @@ impl Fleet {
         self.threads[server as usize].busy < self.threads_each
     }
 
+    #[inline]
+    pub fn are_threads_limited(&self) -> bool {
+        self.threads_each != usize::MAX
+    }
+
     pub fn take_thread(&mut self, server: u32) {
         self.threads[server as usize].busy += 1;
     }

@@ -55,6 +55,9 @@ pub trait Service {
     /// Drops an attempt whose client has timed out.
     fn cancel(self: &Rc<Self>, attempt: AttemptId);
     fn read_returned(self: &Rc<Self>, _job: JobId) {}
+    fn thread_freed(self: &Rc<Self>, _server: u32) {}
+    /// A hint that a request for this key comes soon.
+    fn expect(&self, _key: Key) {}
     fn invalidate(&self, _key: Key) {}
     /// For the events that concern the cache or the servers.
     fn event_starts(self: &Rc<Self>, _event: usize) {}
@@ -100,7 +103,7 @@ impl<S: Service> Model<S> {
 
     #[inline(never)]
     fn arrive(&self) {
-        self.service.serve(self.world.clients.arrive());
+        self.service.serve(self.world.clients.arrive(|upcoming| self.service.expect(upcoming)));
     }
 
     #[inline(never)]
@@ -108,6 +111,7 @@ impl<S: Service> Model<S> {
         let World { stage, clients, database } = &self.world;
         match signal {
             Signal::ReadReturned(job) => self.service.read_returned(job),
+            Signal::ThreadFreed(server) => self.service.thread_freed(server),
             Signal::QueryFinished => database.finish_due(),
             Signal::QueryDeadline(query) => database.expire(query),
             Signal::Retry(attempt) => self.service.serve(clients.retry(attempt)),

@@ -26,6 +26,8 @@ pub enum Signal {
     Timeout(AttemptId),
     Retry(AttemptId),
     ReadReturned(JobId),
+    /// On this server, the read of a hit that was settled ahead has returned.
+    ThreadFreed(u32),
     QueryFinished,
     QueryDeadline(QueryId),
 }

@@ -88,10 +88,7 @@ fn draw_table(table: &Table, lines: &mut Vec<String>) {
     for (index, row) in [&header].into_iter().chain(&table.rows).enumerate() {
         let fit = |(cell, &width): (&Cell, &usize)| match printable(&cell.text) {
             text if display_width(&text) <= width => vec![text],
-            // A long strategy breaks best after a plus.
-            text => {
-                wrap(&text.replace('+', "+ "), width, ["", ""]).iter().map(|line| line.replace("+ ", "+")).collect()
-            }
+            text => fold(&text, width, if index == 0 { "." } else { "+" }),
         };
         let cells = row.iter().zip(&widths).map(fit).collect_vec();
         for line in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {

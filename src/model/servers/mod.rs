@@ -77,8 +77,7 @@ impl<C: Store> Servers<C> {
             counter: Cell::new(0),
             invalidated: vec![Time(i64::MIN); if scenario.has_invalidations() { scenario.key_count() } else { 0 }]
                 .into(),
-            crashes: (settle_ahead && fields.servers.threads.0.is_none())
-                .then(|| crashes.sorted().rev().collect_vec().into()),
+            crashes: settle_ahead.then(|| crashes.sorted().rev().collect_vec().into()),
             world,
         };
         servers.fill_cache();
@@ -205,7 +204,12 @@ impl<C: Store> Servers<C> {
             (None, State::Fetching(task) | State::Running(task)) => self.world.stage.executor.abort(task),
             (None, State::Reading(_)) => {}
         }
-        let heir = self.fleet.borrow_mut().release_thread(server, matches!(state, State::Running(_)));
+        self.pass_thread_on(server, matches!(state, State::Running(_)));
+    }
+
+    #[inline]
+    fn pass_thread_on(self: &Rc<Self>, server: u32, was_blocked: bool) {
+        let heir = self.fleet.borrow_mut().release_thread(server, was_blocked);
         if let Some(heir) = heir {
             let job = &mut self.jobs.borrow_mut()[heir];
             job.state = self.await_read(heir, server, job.key, self.read_now(server, job.key));
@@ -246,6 +250,10 @@ impl<C: Store> Service for Servers<C> {
         match self.read_now(server, key) {
             Some((Verdict::Serve, latency)) if self.is_certain(latency) => {
                 clients.end(request, stage.now() + latency, true);
+                if fleet.are_threads_limited() {
+                    fleet.take_thread(server);
+                    stage.executor.signal_after(latency, Signal::ThreadFreed(server));
+                }
             }
             read => {
                 fleet.take_thread(server);
@@ -275,6 +283,15 @@ impl<C: Store> Service for Servers<C> {
         };
         self.fleet.borrow_mut().block_thread(server);
         self.jobs.borrow_mut()[job].state = State::Running(task);
+    }
+
+    fn thread_freed(self: &Rc<Self>, server: u32) {
+        self.pass_thread_on(server, false);
+    }
+
+    #[inline]
+    fn expect(&self, key: Key) {
+        self.store.fake().into_iter().for_each(|cache| cache.prefetch(key));
     }
 
     fn cancel(self: &Rc<Self>, attempt: AttemptId) {

@@ -1,0 +1,174 @@
+//! Times each feature through the command line and the library, at a usual size and at ten times it.
+//!
+//! `cargo bench --bench features [-- WORD]` prints the table of `docs/performance.md`.
+
+use herdsim::{Metric, Scenario, simulate};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+use wait4::Wait4;
+
+/// Nearly all hits. Each case changes it as `--set` would.
+const BASE: &str = "duration = '50s'\nstrategies = ['none']\nclients.rate = 40_000\nservers.count = 12
+    keys = [{ name = 'k', count = 3_000, zipf = 0.8, ttl = '40s', query = { p50 = '4ms', p99 = '30ms' }, start = 'staggered' }]";
+const LONGER: [&str; 2] = ["duration=50s", "duration=500s"];
+const CROWD: [&str; 2] = ["clients.count=200_000", "clients.count=2_000_000"];
+const REPEATS: usize = 3;
+
+/// A name, its changes, and the change that makes it the usual size or ten times that.
+type Case = (&'static str, &'static [&'static str], [&'static str; 2]);
+
+const CASES: &[Case] = &[
+    ("none", &[], LONGER),
+    ("mutex", &["strategies=mutex"], LONGER),
+    ("coalescing", &["strategies=coalescing"], LONGER),
+    ("jitter", &["strategies=jitter"], LONGER),
+    ("swr", &["strategies=swr"], LONGER),
+    ("distributed-lock", &["strategies=distributed-lock"], LONGER),
+    ("xfetch", &["strategies=xfetch"], LONGER),
+    ("prewarm", &["strategies=prewarm", "keys.k.start=cold", "events=[{at='9s', kind='flush'}]"], LONGER),
+    ("think: fixed", &["clients={count=1, think='5s'}"], CROWD),
+    ("think: exponential", &["clients={count=1, think={mean='5s'}}"], CROWD),
+    ("think: uniform", &["clients={count=1, think={min='1s', max='9s'}}"], CROWD),
+    ("think: log-normal", &["clients={count=1, think={p50='4s', p99='20s'}}"], CROWD),
+    ("cache latency: exponential", &["cache.latency={mean='700us'}"], LONGER),
+    ("cache latency: uniform", &["cache.latency={min='200us', max='2ms'}"], LONGER),
+    ("cache latency: log-normal", &["cache.latency={p50='500us', p99='4ms'}"], LONGER),
+    ("finite threads", &["servers.threads=32"], LONGER),
+    ("finite threads, log-normal latency", &["servers.threads=32", "cache.latency={p50='500us', p99='4ms'}"], LONGER),
+    ("per-server caches", &["cache.scope=per-server"], LONGER),
+    ("invalidations", &["keys.k.invalidations=5"], LONGER),
+    ("surge", &["clients.rate=0", "events=[{at='0s', kind='surge', rate=40_000}]"], LONGER),
+    ("cache outage", &["events=[{at='0s', kind='cache-outage', share='0.2%'}]"], LONGER),
+    ("1 and 10 million keys", &["keys.k.ttl=1d"], ["keys.k.count=1e6", "keys.k.count=1e7"]),
+    (
+        "all misses on shared cores",
+        &["clients.rate=10_000", "keys.k.cacheable=false", "keys.k.query={mean='1500us'}"],
+        LONGER,
+    ),
+    (
+        "retries under overload",
+        &["clients={rate=4_000, timeout='1s', retries=2, on_timeout='cancel'}", "keys.k.cacheable=false"],
+        LONGER,
+    ),
+    ("17 hours and 7 days, with files", &["clients.rate=20", "keys.k.ttl=1h"], ["duration=1008m", "duration=7d"]),
+];
+
+struct Cost {
+    seconds: f64,
+    mebibytes: f64,
+}
+
+fn quickest(mut work: impl FnMut()) -> f64 {
+    let time = |_| {
+        let began = Instant::now();
+        work();
+        began.elapsed().as_secs_f64()
+    };
+    (0..REPEATS).map(time).fold(f64::INFINITY, f64::min)
+}
+
+fn command_line(folder: &Path, arguments: &[&str]) -> Cost {
+    let mut mebibytes = 0.0;
+    let seconds = quickest(|| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_herdsim"));
+        let usage = command
+            .args(arguments)
+            .current_dir(folder)
+            .stdout(Stdio::null())
+            .spawn()
+            .and_then(|child| child.wait4())
+            .unwrap();
+        assert!(usage.status.success(), "{arguments:?}");
+        mebibytes = usage.rusage.maxrss as f64 / f64::from(1 << 20);
+    });
+    Cost { seconds, mebibytes }
+}
+
+fn row(name: &str, [usual, large]: [Cost; 2], library: Option<(f64, f64)>) {
+    let library = library.map_or("| ".into(), |(nanos, ratio)| format!("{nanos:.0} | {ratio:.1}"));
+    let growth = large.seconds / usual.seconds;
+    println!(
+        "| {name} | {:.2} | {:.2} | {growth:.1} | {:.0} | {:.0} | {library} |",
+        usual.seconds, large.seconds, usual.mebibytes, large.mebibytes
+    );
+}
+
+/// A child's peak memory starts from its parent's, so the library is timed in a process of its own.
+fn time_library(file: &Path) {
+    let (scenario, mut attempts) = (Scenario::load(file).unwrap(), 0.0);
+    let seconds = quickest(|| {
+        let outcome = simulate(&scenario, scenario.strategies().next().unwrap(), 1).unwrap();
+        attempts = outcome.get(Metric::Requests).unwrap() + outcome.get(Metric::Retries).unwrap();
+    });
+    print!("{}", seconds * 1e9 / attempts);
+}
+
+fn main() {
+    let word = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    if word.ends_with(".toml") {
+        return time_library(Path::new(&word));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, mut plain_hit) = (folder.path(), None);
+    let write = |changes: &[&str]| {
+        let scenario =
+            changes.iter().fold(Scenario::parse("s", BASE).unwrap(), |scenario, change| scenario.with(change).unwrap());
+        std::fs::write(folder.join("s.toml"), scenario.to_toml()).unwrap();
+    };
+    println!(
+        "| Case | Usual, s | Tenfold, s | Growth | Usual, MiB | Tenfold, MiB | Library, ns an attempt | Times `none` |"
+    );
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
+    for (name, changes, sizes) in CASES.iter().filter(|(name, ..)| *name == "none" || name.contains(&word)) {
+        let costs = sizes.map(|size| {
+            write(&[changes, &[size][..]].concat());
+            command_line(folder, &["run", "s.toml", "--jobs", "1"])
+        });
+        let timed = Command::new(std::env::current_exe().unwrap()).arg(folder.join("s.toml")).output().unwrap();
+        let nanos: f64 = String::from_utf8_lossy(&timed.stdout).parse().unwrap();
+        row(name, costs, Some((nanos, nanos / *plain_hit.get_or_insert(nanos))));
+    }
+
+    let wanted = |name: &str| name.contains(&word).then(|| name.to_string());
+    if let Some(name) = wanted("HTML and other reports of 6 and 60 strategies") {
+        write(&["duration=10m", "clients.rate=20"]);
+        let techniques = ["mutex", "jitter", "swr", "distributed-lock", "xfetch", "prewarm"];
+        let strategy = |bits: usize| {
+            (0..6).filter(|bit| bits >> bit & 1 == 1).map(|bit| techniques[bit]).collect::<Vec<_>>().join("+")
+        };
+        let strategies = |count| (1..=count).map(strategy).collect::<Vec<_>>().join(",");
+        row(
+            &name,
+            [6, 60]
+                .map(|count| command_line(folder, &["run", "s.toml", "--jobs", "1", "--strategy", &strategies(count)])),
+            None,
+        );
+    }
+    if let Some(name) = wanted("sweep of 20 and 200 points, on all cores") {
+        write(&["duration=10s"]);
+        let values = |count| (1..=count).map(|servers: u32| servers.to_string()).collect::<Vec<_>>().join(",");
+        row(
+            &name,
+            [20, 200].map(|count| {
+                command_line(folder, &["sweep", "s.toml", "--vary", &format!("servers.count={}", values(count))])
+            }),
+            None,
+        );
+    }
+    if let Some(name) = wanted("compare of 10,000 and 100,000 rows") {
+        row(&name, [1_000, 10_000].map(|scenarios| compare(folder, scenarios)), None);
+    }
+}
+
+fn compare(folder: &Path, scenarios: usize) -> Cost {
+    use std::io::Write;
+    std::fs::write(folder.join("s.toml"), BASE).unwrap();
+    command_line(folder, &["run", "s.toml", "--set", "duration=1s", "--runs", "10"]);
+    let summary = std::fs::read_to_string(folder.join("results/s/summary.csv")).unwrap();
+    let (header, rows) = summary.split_once('\n').unwrap();
+    let mut file = std::fs::File::create(folder.join("many.csv")).unwrap();
+    writeln!(file, "{header}").unwrap();
+    (0..scenarios).for_each(|number| write!(file, "{}", rows.replace("s,none", &format!("s{number},none"))).unwrap());
+    command_line(folder, &["compare", "many.csv", "many.csv"])
+}
