@@ -8,6 +8,7 @@ use crate::report::capacity;
 use crate::report::files::Draft;
 use crate::report::records::Records;
 use crate::scenario::Selection;
+use crate::units::words::listed;
 use std::path::PathBuf;
 
 /// Find the value of a field at which each strategy stops passing
@@ -55,7 +56,14 @@ impl Arguments {
         Draft::publish([file])?;
 
         output.format.list(&capacity::columns(), rows())?;
-        let checks = if check.is_empty() { DEFAULT_CHECKS.map(String::from).into() } else { check };
+        let defaults = listed(DEFAULT_CHECKS);
+        let checks = match () {
+            () if check.is_empty() => defaults,
+            () if check.iter().all(|check| check.contains(':')) => {
+                format!("{}; for the others, {defaults}", listed(check))
+            }
+            () => listed(check),
+        };
         output.show(capacity::blocks(&source.name, &vary, &checks, &found), &path)?;
         Ok(Status::Done)
     }

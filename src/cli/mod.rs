@@ -23,6 +23,7 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(
     name = "herdsim",
+    bin_name = "herdsim",
     version,
     max_term_width = 100,
     after_help = "\
@@ -116,4 +117,33 @@ fn print(text: &[u8]) -> Result<Status, Failure> {
     console.write_all(text)?;
     console.flush()?;
     Ok(Status::Done)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The examples that need servers or a CI system cannot be run here, but their options can be checked.
+    #[test]
+    fn every_command_in_the_help_and_the_docs_parses() {
+        let command = Arguments::command();
+        let helps = command.get_subcommands().map(|sub| sub.get_after_help().expect("it has examples").to_string());
+        let pages = std::fs::read_dir("docs").unwrap().map(|page| page.unwrap().path()).chain(["README.md".into()]);
+        let pages = pages.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
+        let text = helps.chain(pages.map(|page| std::fs::read_to_string(page).unwrap())).collect::<Vec<_>>().join("\n");
+        let text = text.replace("\\\n", " ");
+        let lines = text.lines().map(|line| line.trim_start_matches([' ', '-']).trim_start_matches("run: "));
+        let examples: Vec<_> =
+            lines.filter(|line| line.starts_with("herdsim ")).map(|line| (line, shlex::split(line))).collect();
+        let is_example = |words: &[String]| command.find_subcommand(&words[1]).is_some();
+        let mut checked = 0;
+        for (line, words) in
+            examples.into_iter().filter_map(|(line, words)| Some((line, words.filter(|words| is_example(words))?)))
+        {
+            let words = words.into_iter().take_while(|word| !word.starts_with('>'));
+            assert!(Arguments::try_parse_from(words).is_ok(), "{line}");
+            checked += 1;
+        }
+        assert!(checked > 30);
+    }
 }

@@ -18,6 +18,7 @@ pub struct Calendar {
     /// Instants before `front_ends` that came after the front was sorted.
     latecomers: BinaryHeap<Reverse<u64>>,
     front_ends: u64,
+    starts: Vec<u32>,
     cursor: u64,
     buckets: Vec<Vec<u64>>,
     /// One bit for each bucket that holds something.
@@ -30,6 +31,7 @@ impl Calendar {
             front: Vec::new(),
             latecomers: BinaryHeap::new(),
             front_ends: 0,
+            starts: Vec::new(),
             cursor: 0,
             buckets: vec![Vec::new(); BUCKETS],
             occupied: [0; BUCKETS / 64],
@@ -42,12 +44,15 @@ impl Calendar {
         if at < self.front_ends { self.latecomers.push(Reverse(at)) } else { self.file(at) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn file(&mut self, at: u64) {
         let level = ((at ^ self.cursor) | 1).ilog2() / 8;
         let bucket = level as usize * 256 + (at >> (8 * level)) as u8 as usize;
         self.occupied[bucket / 64] |= 1 << (bucket % 64);
-        self.buckets[bucket].push(at);
+        let instants = &mut self.buckets[bucket];
+        instants.push(at);
+        // Hundreds of buckets fill side by side, which is more than the processor follows by itself.
+        branches::prefetch_write_data::<_, 0>(instants.as_ptr().wrapping_add(instants.len() + 8));
     }
 
     /// Removes and returns the earliest instant, or [`Time::NEVER`] if there is none.
@@ -65,6 +70,37 @@ impl Calendar {
         self.front.pop().map_or(Time::NEVER, |at| Time(at as i64))
     }
 
+    /// A counting sort on the leading bits leaves few instants out of place, and insertion mends those.
+    fn sort_into_front(&mut self, instants: &[u64], width: u64) {
+        let bits = (2 * instants.len()).ilog2().min(width.ilog2());
+        let slot = |at: u64| ((self.cursor + width - 1 - at) >> (width.ilog2() - bits)) as usize;
+        self.starts.clear();
+        self.starts.resize((1 << bits) + 1, 0);
+        instants.iter().for_each(|&at| self.starts[slot(at) + 1] += 1);
+        let (mut total, mut most) = (0, 0);
+        for start in &mut self.starts {
+            (total, most) = (total + *start, most.max(*start));
+            *start = total;
+        }
+        self.front.resize(instants.len(), 0);
+        for &at in instants {
+            let start = &mut self.starts[slot(at)];
+            self.front[*start as usize] = at;
+            *start += 1;
+        }
+        if most > 16 {
+            return self.front.sort_unstable_by(|a, b| b.cmp(a));
+        }
+        for next in 1..self.front.len() {
+            let (at, mut place) = (self.front[next], next);
+            while place > 0 && self.front[place - 1] < at {
+                self.front[place] = self.front[place - 1];
+                place -= 1;
+            }
+            self.front[place] = at;
+        }
+    }
+
     fn refill(&mut self) {
         while let Some(word) = self.occupied.iter().position(|&bits| bits != 0) {
             let bucket = word * 64 + self.occupied[word].trailing_zeros() as usize;
@@ -74,9 +110,9 @@ impl Calendar {
             self.cursor = instants[0] & !(width - 1);
             let sorted = instants.len() <= SORTED_AT_MOST || width == 1;
             if sorted {
-                instants.sort_unstable_by(|a, b| b.cmp(a));
+                self.sort_into_front(&instants, width);
+                instants.clear();
                 self.front_ends = self.cursor + width;
-                std::mem::swap(&mut self.front, &mut instants);
             } else {
                 instants.drain(..).for_each(|at| self.file(at));
             }

@@ -105,7 +105,7 @@ impl Tasks {
     pub fn prefetch_body(&self, task: TaskId) {
         if let Some(body) = &self.bodies.borrow()[task.0 as usize] {
             let start = std::ptr::from_ref(&**body).cast::<u8>();
-            // What a sleeping future needs is near its start, and its outermost state at its end.
+            // Five lines hold a task that polls a lock. A larger one has its outermost state at its end.
             for offset in [0, 64, 128, 192, 256, size_of_val(&**body).saturating_sub(8)] {
                 prefetch_read_data::<_, 0>(start.wrapping_add(offset));
             }

@@ -8,6 +8,7 @@ use crate::metrics::{Metric, Row};
 use crate::scenario::{Scenario, Selection, Source};
 use crate::strategy::Strategy;
 use itertools::Itertools;
+use rayon::prelude::*;
 use std::sync::Arc;
 
 pub const DEFAULT_CHECKS: [&str; 2] = ["error_rate < 1%", "bad_seconds == 0"];
@@ -85,11 +86,9 @@ impl Search {
         let Range { low, high, .. } = self.range;
         let inner = (1..SURVEY_STEPS)
             .filter_map(|step| self.range.between(low, high, f64::from(step) / f64::from(SURVEY_STEPS)));
-        let mut survey = Vec::new();
-        for value in [low].into_iter().chain(inner).chain([high]).dedup() {
-            survey.push(self.attempt(value)?);
-            progress(survey.len() as f64 / f64::from(2 * SURVEY_STEPS));
-        }
+        let values = [low].into_iter().chain(inner).chain([high]).dedup().collect_vec();
+        let survey: Vec<Tried> = values.into_par_iter().map(|value| self.attempt(value)).collect::<Result<_, _>>()?;
+        progress(0.5);
         // Where the outcome flips more than once, the safe answer is the flip nearest to the end that passes.
         let mut flips = survey.iter().tuple_windows().filter(|(a, b)| a.passed() != b.passed());
         let only_high_passes = !survey[0].passed() && survey[survey.len() - 1].passed();
@@ -120,7 +119,11 @@ impl Search {
 fn first_failure(scenario: &Arc<Scenario>) -> Option<String> {
     let row =
         |Run { label, seed, outcome }| Row { scenario: String::new(), strategy: label, seed, summary: outcome.summary };
-    let Ok(rows) = Trial::all(scenario).map(|trial| trial.simulate(&|_| ()).map(row)).collect::<Result<Vec<_>, _>>()
+    let Ok(rows) = Trial::all(scenario)
+        .collect_vec()
+        .into_par_iter()
+        .map(|trial| trial.simulate(&|_| ()).map(row))
+        .collect::<Result<Vec<_>, _>>()
     else {
         return Some("work piled up until the run was stopped".into());
     };

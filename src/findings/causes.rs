@@ -254,7 +254,7 @@ fn hidden_load(run: &Observed) -> Option<String> {
     (slowed && run.get(Metric::Max) > 0.1 * think.mean().as_millis()).then(|| {
         format!(
             "closed-loop clients slowed down and so hid load: while they waited, traffic fell by up to {}. \
-             If new users would keep arriving, use `clients.rate = {}`.",
+             If new users would keep arriving, use `clients.rate = {}` in place of `count` and `think`.",
             percent(((1.0 - quietest / usual) * 100.0).round() / 100.0),
             usual.round()
         )

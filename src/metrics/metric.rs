@@ -117,6 +117,12 @@ impl FromStr for Metric {
 
     fn from_str(name: &str) -> Result<Self, String> {
         Self::ALL.iter().copied().find(|metric| metric.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            if let Some(metric) = Self::ALL.iter().find(|metric| metric.column() == name) {
+                return format!(
+                    "`{name}` is a column's name: a check says `{}`, and gives the unit, as in 300ms",
+                    metric.name()
+                );
+            }
             let names: Vec<&str> = Self::ALL.iter().map(|metric| metric.name()).collect();
             let synonyms =
                 [("errors", "error_rate"), ("median", "p50"), ("p99.9", "p999"), ("peak_load", "db_peak_load")];

@@ -2,13 +2,14 @@
 
 use crate::executor::Calendar;
 use crate::scenario::Traffic;
-use crate::units::{Delay, Random, Time};
+use crate::units::{Ahead, Delay, Random, Time};
 
 pub struct Arrivals {
     /// [`Time::NEVER`] if no more are in sight before `until`.
     pub next: Time,
     until: Time,
-    random: Random,
+    /// Gaps between arrivals, or times spent thinking.
+    pauses: Ahead<Time>,
     process: Process,
 }
 
@@ -36,7 +37,7 @@ impl Arrivals {
                 Process::Closed { think, thinking }
             }
         };
-        let mut arrivals = Self { next: Time::ZERO, until, random, process };
+        let mut arrivals = Self { next: Time::ZERO, until, pauses: Ahead::new(random), process };
         arrivals.advance();
         arrivals
     }
@@ -47,12 +48,12 @@ impl Arrivals {
     pub fn advance(&mut self) -> Option<Time> {
         match &mut self.process {
             Process::Open { mean_gap } => {
-                let next = self.next + Time::from_nanos(*mean_gap * self.random.exponential());
+                let next = self.next + self.pauses.next(|random| Time::from_nanos(*mean_gap * random.exponential()));
                 self.next = if next < self.until { next } else { Time::NEVER };
                 None
             }
             Process::Closed { think, thinking } => {
-                let pause = think.draw(&mut self.random).max(Time::TICK);
+                let pause = self.pauses.next(|random| think.draw(random).max(Time::TICK));
                 self.next = thinking.pop();
                 Some(pause)
             }

@@ -2,7 +2,7 @@
 
 use super::stage::Stage;
 use crate::strategy::{Entry, Lock, Technique, Token};
-use crate::units::{Delay, Key, Random, Stream, Time};
+use crate::units::{Ahead, Delay, Key, Random, Stream, Time};
 use rustc_hash::FxHashMap;
 use std::{cell::RefCell, rc::Rc};
 
@@ -40,7 +40,8 @@ struct Contents {
     query_sent: Vec<i64>,
     locks: FxHashMap<u32, (Token, Time)>,
     outages: Vec<Outage>,
-    random: Random,
+    latencies: Ahead<Time>,
+    failure_latencies: Random,
 }
 
 struct Outage {
@@ -74,7 +75,8 @@ impl FakeCache {
             query_sent: array(scenario.has_invalidations()),
             locks: FxHashMap::default(),
             outages: Vec::new(),
-            random: stage.random(Stream::CacheLatency),
+            latencies: Ahead::new(stage.random(Stream::CacheLatency)),
+            failure_latencies: Random::numbered(stage.seed, Stream::CacheLatency, 1),
         };
         Self { copies: scenario.copies(), latency: scenario.cache_latency(), contents: contents.into(), stage }
     }
@@ -89,7 +91,10 @@ impl FakeCache {
         let contents = &mut *self.contents.borrow_mut();
         match if contents.outages.is_empty() { None } else { contents.failure(key) } {
             Some(latency) => (None, latency),
-            None => (Some(operation(contents)), self.latency.draw(&mut contents.random)),
+            None => (
+                Some(operation(contents)),
+                self.latency.fixed().unwrap_or_else(|| contents.latencies.next(|random| self.latency.draw(random))),
+            ),
         }
     }
 
@@ -124,7 +129,7 @@ impl Contents {
     #[inline(never)]
     fn failure(&mut self, key: Key) -> Option<Time> {
         let outage = self.outages.iter().rfind(|outage| outage.covers(key))?;
-        Some(outage.latency.draw(&mut self.random))
+        Some(outage.latency.draw(&mut self.failure_latencies))
     }
 
     #[inline(always)]

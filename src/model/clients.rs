@@ -6,7 +6,7 @@ use crate::executor::DeadlineId;
 use crate::metrics::Cohort;
 use crate::scenario::limits;
 use crate::strategy::{Answer, Failed};
-use crate::units::{Key, Random, Stream, Time};
+use crate::units::{Ahead, Key, Random, Stream, Time};
 use slotmap::SlotMap;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -34,9 +34,7 @@ struct Open {
 
 struct Draws {
     arrivals: Arrivals,
-    keys: Random,
-    /// The next requests' keys, the next one last.
-    upcoming: Vec<Key>,
+    keys: Ahead<Key>,
     backoff: Random,
 }
 
@@ -55,8 +53,7 @@ impl Clients {
             timeout: stage.scenario.fields.clients.timeout,
             draws: Draws {
                 arrivals,
-                keys: stage.random(Stream::Keys),
-                upcoming: Vec::new(),
+                keys: Ahead::new(stage.random(Stream::Keys)),
                 backoff: stage.random(Stream::Backoff),
             }
             .into(),
@@ -83,20 +80,16 @@ impl Clients {
         self.open() == 0 && self.last_outcome() < instant
     }
 
-    /// Begins the request that is due at [`Self::next_arrival`]. Keys are drawn in batches, and shown to `expect`.
+    /// Begins the request that is due at [`Self::next_arrival`]. Keys are drawn ahead, and shown to `expect`.
     #[inline(always)]
     pub fn arrive(&self, expect: impl Fn(Key)) -> Request {
-        let Draws { arrivals, keys, upcoming, .. } = &mut *self.draws.borrow_mut();
-        if upcoming.is_empty() {
-            self.draw_keys(keys, upcoming, expect);
-        }
-        self.begin(arrivals.next, upcoming.pop().expect("a batch was just drawn"), arrivals.advance())
-    }
-
-    #[inline(never)]
-    fn draw_keys(&self, random: &mut Random, upcoming: &mut Vec<Key>, expect: impl Fn(Key)) {
-        upcoming.extend((0..64).map(|_| self.stage.keys.pick(None, random)).inspect(|&key| expect(key)));
-        upcoming.reverse();
+        let Draws { arrivals, keys, .. } = &mut *self.draws.borrow_mut();
+        let key = keys.next(|random| {
+            let key = self.stage.keys.pick(None, random);
+            expect(key);
+            key
+        });
+        self.begin(arrivals.next, key, arrivals.advance())
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use crate::experiment::{Capacity, Range};
 use crate::units::words::listed;
 use serde_json::Value;
 
-pub fn blocks(scenario: &str, range: &Range, checks: &[String], capacities: &[Capacity]) -> Vec<Block> {
+pub fn blocks(scenario: &str, range: &Range, checks: &str, capacities: &[Capacity]) -> Vec<Block> {
     let mut table = Table::new(["strategy", "passes", "fails", "because"], []);
     let mut notes = Vec::new();
     for capacity in capacities {
@@ -45,11 +45,8 @@ pub fn blocks(scenario: &str, range: &Range, checks: &[String], capacities: &[Ca
         notes.push("Where both ends pass or both fail, so did every value tried between them: widen the range.".into());
     }
     let title = format!("{scenario}: {} from {} to {}", range.field, range.text(range.low), range.text(range.high));
-    let blocks = [
-        Block::Title(title),
-        Block::Text(format!("Passing means {}.", listed(checks)), Tone::Plain),
-        Block::Table(table),
-    ];
+    let blocks =
+        [Block::Title(title), Block::Text(format!("Passing means {checks}."), Tone::Plain), Block::Table(table)];
     blocks.into_iter().chain((!notes.is_empty()).then_some(Block::Bullets(notes))).collect()
 }
 

@@ -92,7 +92,7 @@ fn table(results: &Results, stacked: bool) -> Table {
             Some([metric.show(low), metric.show(high)]).filter(|[low, high]| low != high)
         };
         let end = |metric, end: usize| range(metric).map(|ends| ends[end].clone()).unwrap_or_default();
-        match (contender.runs.len() > 1, stacked) {
+        match (COLUMNS.into_iter().chain([Metric::DbQueries]).any(|metric| range(metric).is_some()), stacked) {
             (true, false) => {
                 table.rows.push(aside("range", &|metric| range(metric).map(|ends| ends.join("–")).unwrap_or_default()))
             }

@@ -76,6 +76,9 @@ impl Fault {
                 let top_level = ["description", "duration", "strategies", "seed", "runs", "slo"].contains(typed);
                 if top_level && path.len() > 1 && path[0] != "events" {
                     format!("`{typed}` belongs at the top of the file, before the first [table]")
+                } else if path[0] == "strategy" && typed.contains('+') {
+                    "settings belong to one technique, such as [strategy.swr], and hold in every strategy with it"
+                        .into()
                 } else {
                     unknown("field", typed, known, &synonyms)
                 }
@@ -91,6 +94,7 @@ impl Fault {
                 }
                 _ => "expected a list in square brackets, such as [\"a\", \"b\"]".into(),
             },
+            _ if original.ends_with("expected a boolean") => "write true or false, without quotes".into(),
             _ if original.contains("expected struct") => {
                 "expected a table: start it with its name in single brackets".into()
             }

@@ -4,9 +4,12 @@ use super::error::Fault;
 use super::{Fields, Override, Scenario, ScenarioError, Selection, limits, validate};
 use crate::units::text::read_text;
 use crate::units::words::printable;
+use crate::units::{Share, Time};
 use std::{path::Path, sync::Arc};
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
+
+const SINGLE_TABLES: [&str; 6] = ["clients", "servers", "cache", "database", "strategy", "gate"];
 
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -51,6 +54,12 @@ impl Source {
     }
 
     fn build(&self, given: &Table, selection: &Selection) -> Result<Scenario, Fault> {
+        // serde would read a list as a table's fields in order.
+        if let Some((name, _)) =
+            given.iter().find(|(name, value)| value.is_array() && SINGLE_TABLES.contains(&name.as_str()))
+        {
+            return Err(Fault::new(name, format!("there is only one: write [{name}], in single brackets")));
+        }
         let mut fields: Fields =
             serde_path_to_error::deserialize(given.clone()).map_err(|error| Fault::from_serde(&error))?;
         fields.cache.latency = Some(fields.cache.latency());
@@ -69,7 +78,13 @@ impl Source {
             line.split('#').next().unwrap_or("").rsplit('=').next().unwrap_or("").trim_matches([' ', '}', '\t']);
         let hint = if line.contains(['“', '”', '‘', '’']) {
             ": use straight quotes (\"), not curly ones".into()
-        } else if value.parse::<crate::units::Time>().is_ok() || value.parse::<crate::units::Share>().is_ok() {
+        } else if line.contains(['\u{a0}', '\u{200b}']) {
+            ": this line has an invisible or non-breaking space, so type it again".into()
+        } else if line.starts_with("```") {
+            ": remove the Markdown fence".into()
+        } else if line.contains('\r') {
+            ": save the file with LF or CRLF line ends".into()
+        } else if value.parse::<Time>().is_ok() || value.parse::<Share>().is_ok() {
             format!(": put the value in quotes, as in \"{value}\"")
         } else if value.contains(',') && value.replace(',', "").parse::<f64>().is_ok() {
             ": write numbers like 50_000 or 1.5, with no comma".into()

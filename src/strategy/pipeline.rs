@@ -127,7 +127,8 @@ impl Pipeline {
             let lock = &self.settings.distributed_lock;
             match lock.acquire(host, key, &self.poll_random).await {
                 Turn::Holding(token) => {
-                    return lock.load_and_release(host, key, token, None, move || self.load(host, key)).await;
+                    // Boxed, so that the many tasks that only poll are not as large as the one that wins.
+                    return Box::pin(lock.load_and_release(host, key, token, None, move || self.load(host, key))).await;
                 }
                 Turn::Answered(answer) => return answer,
                 Turn::WithoutLock => {}

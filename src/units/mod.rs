@@ -9,11 +9,11 @@ pub mod words;
 
 pub use amount::{Count, Extent, Limit, Number, Share};
 pub use delay::Delay;
-pub use random::{Random, Stream};
+pub use random::{Ahead, Random, Stream};
 pub use time::Time;
 
 /// One cache key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Key {
     /// Its place among the keys of all groups, from 0.
     pub id: u32,

@@ -99,6 +99,40 @@ impl Random {
     }
 }
 
+/// A stream whose values are drawn a batch ahead. One draw is a long chain of dependent steps, and the processor
+/// overlaps the chains of a batch.
+pub struct Ahead<T> {
+    random: Random,
+    drawn: [T; BATCH],
+    used: usize,
+}
+
+const BATCH: usize = 64;
+
+impl<T: Copy + Default> Ahead<T> {
+    pub fn new(random: Random) -> Self {
+        Self { random, drawn: [T::default(); BATCH], used: BATCH }
+    }
+
+    /// `draw` must be the same in every call.
+    #[inline(always)]
+    pub fn next(&mut self, draw: impl FnMut(&mut Random) -> T) -> T {
+        if self.used >= BATCH {
+            self.draw_batch(draw);
+        }
+        self.used += 1;
+        self.drawn[(self.used - 1) % BATCH]
+    }
+
+    #[inline(never)]
+    fn draw_batch(&mut self, mut draw: impl FnMut(&mut Random) -> T) {
+        for value in &mut self.drawn {
+            *value = draw(&mut self.random);
+        }
+        self.used = 0;
+    }
+}
+
 fn scramble(bits: u64) -> u64 {
     SplitMix64::seed_from_u64(bits).next_u64()
 }

@@ -20,6 +20,9 @@ use slotmap::{SecondaryMap, SlotMap};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+/// The entries of about this many keys stay in the processor's cache by themselves.
+const HOT_KEYS: u32 = 16_384;
+
 #[derive(Clone, Copy)]
 struct Job {
     /// `None` for a background refresh, which holds no thread either.
@@ -289,9 +292,11 @@ impl<C: Store> Service for Servers<C> {
         self.pass_thread_on(server, false);
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect(&self, key: Key) {
-        self.store.fake().into_iter().for_each(|cache| cache.prefetch(key));
+        if let Some(cache) = self.store.fake().filter(|_| key.id >= HOT_KEYS) {
+            cache.prefetch(key);
+        }
     }
 
     fn cancel(self: &Rc<Self>, attempt: AttemptId) {
