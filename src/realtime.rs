@@ -87,14 +87,7 @@ pub async fn before_start<T>(stage: &Stage, work: impl Future<Output = Result<T,
 pub async fn drive<S: Service>(model: &Model<S>, clock: &impl Clock) -> Result<Outcome, Failure> {
     let stage = &model.world.stage;
     loop {
-        let busy = (0..STEPS_BETWEEN_YIELDS).all(|_| {
-            stage.executor.advance_to(clock.now());
-            stage.executor.run_ready()
-                || (model.next_due() <= stage.now() && {
-                    model.step();
-                    true
-                })
-        });
+        let busy = (0..STEPS_BETWEEN_YIELDS).all(|_| take_step(model, clock.now()));
         let (now, due) = (stage.now(), model.next_due());
         unless_interrupted()?;
         stage.health()?;
@@ -117,6 +110,20 @@ pub async fn drive<S: Service>(model: &Model<S>, clock: &impl Clock) -> Result<O
             () = clock.sleep_until(due.min(end).min(now + LONGEST_SLEEP)) => {}
         }
     }
+}
+
+/// Runs a ready task, or else whatever is due, and says whether there was anything to do.
+fn take_step<S: Service>(model: &Model<S>, now: Time) -> bool {
+    let executor = &model.world.stage.executor;
+    executor.advance_to(now);
+    if executor.run_ready() {
+        return true;
+    }
+    let is_due = model.next_due() <= now;
+    if is_due {
+        model.step();
+    }
+    is_due
 }
 
 /// With more than 1% of requests distorted, the p99 would be herdsim's and not the system's.

@@ -57,12 +57,12 @@ impl Arguments {
 
         output.format.list(&capacity::columns(), rows())?;
         let defaults = listed(DEFAULT_CHECKS);
-        let checks = match () {
-            () if check.is_empty() => defaults,
-            () if check.iter().all(|check| check.contains(':')) => {
-                format!("{}; for the others, {defaults}", listed(check))
-            }
-            () => listed(check),
+        let checks = if check.is_empty() {
+            defaults
+        } else if check.iter().all(|check| check.contains(':')) {
+            format!("{}; for the others, {defaults}", listed(check))
+        } else {
+            listed(check)
         };
         output.show(capacity::blocks(&source.name, &vary, &checks, &found), &path)?;
         Ok(Status::Done)

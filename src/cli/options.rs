@@ -128,9 +128,10 @@ impl Output {
         if self.format == Format::Table {
             blocks.push(Block::Drawing(vec![(format!("Wrote {}", file.display()), Tone::Faint)]));
         }
-        Ok(if self.has_report() {
-            self.format.show(&blocks)?
-        })
+        if self.has_report() {
+            self.format.show(&blocks)?;
+        }
+        Ok(())
     }
 }
 

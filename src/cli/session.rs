@@ -123,8 +123,7 @@ impl Session<'_> {
     ) -> Result<Status, Failure> {
         let baseline = self.read_baseline(plans)?;
         let junit_file = self.gate.comparing.junit.clone().map(Draft::open).transpose()?;
-        let tolerance = self.gate.comparing.tolerance;
-        let (mut all_rows, mut all_checks) = (Vec::new(), Vec::new());
+        let (mut all_rows, mut all_checks, mut comparisons) = (Vec::new(), Vec::new(), Vec::new());
         for (index, (plan, path)) in plans.iter().zip(self.paths).enumerate() {
             let mut files = RunFiles::open(&self.folder(plan))?;
             let mut results = Results::new(plan.scenario.clone(), plan.mode.clone());
@@ -136,62 +135,64 @@ impl Session<'_> {
 
             let rows = results.rows().cloned().collect_vec();
             let judgements = plan.scenario.rules.iter().map(|rule| rule.judge(&rows)).collect_vec();
-            let mut gate = verdicts::checks(&judgements);
             let own = baseline.as_ref().and_then(|baseline| baseline.of_one_scenario(&rows, plans.len() > 1));
-            gate.extend(own.iter().flat_map(|comparisons| verdicts::baseline(comparisons, tolerance)));
             let command = self.changes.command(plan.mode.name.unwrap_or("run"), path, &self.selection, &self.options);
-            files.publish(&results, &html::run_report(&results, &gate, &command))?;
+            files.publish(
+                &results,
+                &html::run_report(&results, &self.verdicts(&judgements, &own.unwrap_or_default()), &command),
+            )?;
 
-            // The baseline is judged once, over all the scenarios, below the last.
-            let mut gate = verdicts::checks(&judgements);
-            let mut failed = any_failed(&judgements);
+            // The baseline is judged once, over all the scenarios, and shown below the last.
             all_rows.extend(rows);
-            all_checks.push((plan.scenario.name().to_string(), judgements));
             if let Some(baseline) = baseline.as_ref().filter(|_| index + 1 == plans.len()) {
-                let comparisons = baseline.compare(&all_rows)?;
-                failed |= comparisons.iter().any(Comparison::failed);
-                gate.extend(verdicts::baseline(&comparisons, tolerance));
+                comparisons = baseline.compare(&all_rows)?;
             }
-            self.report(&results, gate, failed, index > 0, &self.folder(plan))?;
+            if index > 0 && self.output.has_report() {
+                super::print(b"\n")?;
+            }
+            self.report(plan, &results, &judgements, &comparisons)?;
+            all_checks.push((plan.scenario.name().to_string(), judgements));
         }
 
-        let comparisons = baseline.map(|baseline| baseline.compare(&all_rows)).transpose()?.unwrap_or_default();
         if let Some(mut file) = junit_file {
             file.write_all(junit::render(&all_checks, &comparisons).as_bytes())?;
             Draft::publish([file])?;
         }
         self.output.format.list(&summary_columns(), all_rows.iter().map(summary_values))?;
-        let failed = all_checks.iter().any(|(_, judgements)| any_failed(judgements))
-            || comparisons.iter().any(Comparison::failed);
+        let failed = any_failed(all_checks.iter().flat_map(|(_, judgements)| judgements), &comparisons);
         Ok(if failed { Status::GateFailed } else { Status::Done })
     }
 
+    fn verdicts(&self, judgements: &[Judgement], comparisons: &[Comparison]) -> Vec<Block> {
+        let baseline =
+            (!comparisons.is_empty()).then(|| verdicts::baseline(comparisons, self.gate.comparing.tolerance));
+        verdicts::checks(judgements).into_iter().chain(baseline.into_iter().flatten()).collect()
+    }
+
+    /// Without a report on standard output, the gate's results go to standard error.
     fn report(
         &self,
+        plan: &Plan,
         results: &Results,
-        gate: Vec<Block>,
-        failed: bool,
-        follows: bool,
-        folder: &std::path::Path,
+        judgements: &[Judgement],
+        comparisons: &[Comparison],
     ) -> Result<(), Failure> {
+        let gate = self.verdicts(judgements, comparisons);
         if self.output.has_report() {
-            if follows {
-                super::print(b"\n")?;
-            }
             let blocks = report::results::blocks(results).into_iter().chain(gate).collect();
-            return self.output.show(blocks, &folder.join("report.html"));
+            return self.output.show(blocks, &self.folder(plan).join("report.html"));
         }
-        if !gate.is_empty() && (failed || !self.output.quiet) {
-            note(&terminal::render(
-                &[Block::Title(results.scenario.name().into())].into_iter().chain(gate).collect_vec(),
-            ));
+        if !gate.is_empty() && (!self.output.quiet || any_failed(judgements, comparisons)) {
+            let title = Block::Title(plan.scenario.name().into());
+            note(&terminal::render(&[title].into_iter().chain(gate).collect_vec()));
         }
         Ok(())
     }
 }
 
-fn any_failed(judgements: &[Judgement]) -> bool {
-    judgements.iter().any(|judgement| judgement.standing == Standing::Failed)
+fn any_failed<'a>(judgements: impl IntoIterator<Item = &'a Judgement>, comparisons: &[Comparison]) -> bool {
+    judgements.into_iter().any(|judgement| judgement.standing == Standing::Failed)
+        || comparisons.iter().any(Comparison::failed)
 }
 
 impl Baseline {

@@ -71,6 +71,9 @@ pub struct DeadlineId {
     pub(super) serial: Serial,
 }
 
+/// A timer with its slot in `Timers::armed`.
+type Deadline<T> = Timer<(T, u32)>;
+
 pub struct Timers<T> {
     counter: u64,
     /// The rank of each queue's first timer.
@@ -82,7 +85,7 @@ pub struct Timers<T> {
     heap: BinaryHeap<Timer<T>>,
     /// A lane for each limit. Most deadlines are cancelled, which only clears their slot in `armed`; the lanes
     /// are swept before the cancelled ones outnumber the rest by much.
-    deadlines: Vec<(Time, VecDeque<Timer<(T, u32)>>)>,
+    deadlines: Vec<(Time, VecDeque<Deadline<T>>)>,
     armed: Slab<Serial>,
     cancelled: usize,
 }
@@ -221,7 +224,7 @@ impl<T: Copy> Timers<T> {
     }
 
     fn pop_deadline(&mut self) -> Option<Timer<T>> {
-        let is_due = |timer: &mut Timer<(T, u32)>| timer.rank() == self.earliest;
+        let is_due = |timer: &mut Deadline<T>| timer.rank() == self.earliest;
         let Timer { at, serial, target: (target, slot) } =
             self.deadlines.iter_mut().find_map(|(_, lane)| lane.pop_front_if(is_due))?;
         if self.armed.get(slot as usize) != Some(&serial) {

@@ -6,6 +6,7 @@ use crate::failure::Failure;
 use crate::gate::Standing;
 use crate::metrics::{Metric, Row};
 use crate::scenario::{Scenario, Selection, Source};
+use crate::sim::Progress;
 use crate::strategy::Strategy;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -82,7 +83,7 @@ impl Search {
         Ok(selected.into_iter().map(search).collect())
     }
 
-    pub fn run(self, progress: &dyn Fn(f64)) -> Result<Capacity, Failure> {
+    pub fn run(self, progress: Progress) -> Result<Capacity, Failure> {
         let Range { low, high, .. } = self.range;
         let inner = (1..SURVEY_STEPS)
             .filter_map(|step| self.range.between(low, high, f64::from(step) / f64::from(SURVEY_STEPS)));

@@ -14,7 +14,7 @@ pub use sweep::{Axis, Grid, Shard};
 
 use crate::failure::Failure;
 use crate::scenario::Scenario;
-use crate::sim::simulate;
+use crate::sim::{Progress, simulate};
 use crate::strategy::Strategy;
 use crate::units::words::printable;
 use itertools::Itertools;
@@ -39,7 +39,7 @@ impl Trial {
         scenario.fields.strategies.len() as u64 * scenario.fields.runs.0
     }
 
-    pub fn simulate(self, progress: &dyn Fn(f64)) -> Result<Run, Failure> {
+    pub fn simulate(self, progress: Progress) -> Result<Run, Failure> {
         match simulate(&self.scenario, &self.strategy, self.seed, progress) {
             Ok(outcome) => Ok(Run { label: self.strategy.to_string(), seed: self.seed, outcome }),
             Err(cause) => Err(self.failure(&cause.to_string())),

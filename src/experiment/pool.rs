@@ -1,6 +1,7 @@
 //! Runs jobs on all cores and hands back their results in order, so that no output depends on the threads.
 
 use crate::failure::{Failure, unless_interrupted};
+use crate::sim::Progress;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -29,7 +30,7 @@ impl Pool {
         &self,
         count: u64,
         mut jobs: impl Iterator<Item = Result<J, Failure>>,
-        work: fn(J, &dyn Fn(f64)) -> Result<R, Failure>,
+        work: fn(J, Progress) -> Result<R, Failure>,
         mut accept: impl FnMut(R) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         let bar = ClearOnDrop(progress_bar(count * TICKS_PER_JOB, self.quiet));

@@ -4,6 +4,7 @@ use super::{Pool, Run, Trial};
 use crate::failure::{Failure, unless_interrupted};
 use crate::metrics::Row;
 use crate::scenario::{Override, Scenario, Selection, Source};
+use crate::sim::Progress;
 use crate::units::words::{grouped, printable, quoted};
 use itertools::Itertools;
 use std::{str::FromStr, sync::Arc};
@@ -122,7 +123,7 @@ impl Grid {
             );
             Ok(Trial::all(&Arc::new(self.scenario(point)?)).map(move |trial| (point, at.clone(), trial)))
         };
-        let work = |(point, at, trial): (usize, String, Trial), progress: &dyn Fn(f64)| {
+        let work = |(point, at, trial): (usize, String, Trial), progress: Progress| {
             let scenario = trial.scenario.name().into();
             let Run { label, seed, outcome } =
                 trial.simulate(progress).map_err(|cause| Failure::Run(format!("at {at}: {cause}")))?;

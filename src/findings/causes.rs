@@ -247,7 +247,12 @@ fn polling(run: &Observed) -> Option<String> {
 
 fn hidden_load(run: &Observed) -> Option<String> {
     let Traffic::Closed { clients, think } = run.scenario.traffic else { return None };
-    let usual = clients as f64 / (think.mean() + run.scenario.cache_latency().mean()).as_secs();
+    let hit = if run.strategy.is_some() {
+        run.scenario.cache_latency().mean()
+    } else {
+        Time::from_millis(run.get(Metric::P50))
+    };
+    let usual = clients as f64 / (think.mean() + hit).as_secs();
     let quietest = run.evidence.quietest_second? as f64;
     // Five standard deviations of a Poisson count, so that a quiet second by chance does not count.
     let slowed = quietest < (0.85 * usual).min(usual - 5.0 * usual.sqrt());

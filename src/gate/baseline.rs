@@ -24,6 +24,8 @@ const FLOORS: [(Metric, f64); 10] = [
 /// Two means differ by noise alone up to this many standard errors. It is high because one comparison
 /// judges about a hundred pairs.
 const STANDARD_ERRORS: f64 = 4.0;
+/// On the same seeds an unchanged scenario cannot differ at all, so less room is needed.
+const STANDARD_ERRORS_ON_SAME_SEEDS: f64 = 2.0;
 
 pub struct Matching {
     pub tolerance: Share,
@@ -133,6 +135,8 @@ fn names(groups: &[Vec<&Row>]) -> String {
 
 fn changes(before: &[&Row], after: &[&Row], tolerance: Share) -> Vec<Change> {
     let is_probe = Metric::INSIDE_CACHE.iter().all(|&metric| after[0].summary[metric].is_none());
+    let [old_seeds, new_seeds] = [before, after].map(|runs| runs.iter().map(|run| run.seed).sorted().collect_vec());
+    let standard_errors = if old_seeds == new_seeds { STANDARD_ERRORS_ON_SAME_SEEDS } else { STANDARD_ERRORS };
     let change = |(metric, floor)| {
         let (old, new) = (Sample::of(before, metric)?, Sample::of(after, metric));
         // A metric that can no longer be measured must not pass for one that did not get worse.
@@ -149,7 +153,7 @@ fn changes(before: &[&Row], after: &[&Row], tolerance: Share) -> Vec<Change> {
             return None;
         }
         let worse = (new.mean > old.mean) != (metric == Metric::Recovered);
-        let direction = match (worse, old.is_noise(&new)) {
+        let direction = match (worse, old.is_noise(&new, standard_errors)) {
             (true, false) => Direction::Worse,
             (true, true) => Direction::WithinNoise,
             (false, false) => Direction::Better,
@@ -180,10 +184,10 @@ impl Sample {
     }
 
     /// Runs that do not overlap at all are never noise, however widely one side scatters.
-    fn is_noise(&self, other: &Self) -> bool {
+    fn is_noise(&self, other: &Self, standard_errors: f64) -> bool {
         let overlap = self.lowest <= other.highest && other.lowest <= self.highest;
         let errors = self.error_squared.zip(other.error_squared);
-        overlap && errors.is_some_and(|(a, b)| (self.mean - other.mean).abs() <= STANDARD_ERRORS * (a + b).sqrt())
+        overlap && errors.is_some_and(|(a, b)| (self.mean - other.mean).abs() <= standard_errors * (a + b).sqrt())
     }
 }
 

@@ -62,6 +62,11 @@ impl Keyspace {
         self.groups[group].ids.clone().map(move |id| Key { id, group: group as u32 })
     }
 
+    /// The keys of `group`, or of all.
+    pub fn of_groups(&self, group: Option<usize>) -> impl Iterator<Item = Key> {
+        group.map_or(0..self.groups.len(), |group| group..group + 1).flat_map(|group| self.of_group(group))
+    }
+
     /// From 1, within its group.
     pub fn rank(&self, key: Key) -> u32 {
         key.id - self.groups[key.group as usize].ids.start + 1

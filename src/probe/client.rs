@@ -10,7 +10,7 @@ use crate::scenario::{Effect, Event};
 use crate::strategy::Failed;
 use crate::units::{Key, Random, Stream, Time};
 use futures_util::future::LocalBoxFuture;
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, Empty, Limited};
 use hyper::HeaderMap;
 use hyper::body::Bytes;
@@ -127,10 +127,10 @@ impl Client {
     /// The error says what the request got.
     async fn fetch(&self, instance: &Instance, key: Key) -> Result<(), String> {
         let key = self.names.key(key);
+        let mut kept = instance.idle.borrow_mut().pop();
         loop {
-            let kept = instance.idle.borrow_mut().pop();
             let was_kept = kept.is_some();
-            let connection = match kept {
+            let connection = match kept.take() {
                 Some(connection) => connection,
                 None => Box::pin(instance.connect()).await.map_err(|cause| {
                     out_of_sockets(&self.world.stage, &cause);
@@ -138,10 +138,8 @@ impl Client {
                 })?,
             };
             match instance.exchange(connection, &key).await {
-                // The server closed it while it was idle, which is no failure of this request.
-                Err(Fault::Unanswered) if was_kept => {
-                    instance.idle.borrow_mut().retain_mut(|idle| (&mut idle.socket).now_or_never().is_none())
-                }
+                // The server may have closed it while it was idle, so the request goes once more, on a new one.
+                Err(Fault::Unanswered) if was_kept => {}
                 Err(Fault::Unanswered) => return Err("a closed connection".into()),
                 Err(Fault::Other(what)) => return Err(what),
                 Ok(()) => return Ok(()),

@@ -47,20 +47,20 @@ impl Probe {
         }
         let fractional = |span: Time| span.second() != span.seconds_begun();
         for (index, group) in scenario.fields.keys.iter().enumerate().filter(|(_, group)| group.cacheable) {
-            let (field, cause) = match () {
-                () if group.invalidations.0 > 0.0 => {
-                    ("invalidations", "probe cannot delete from the cache under test: remove it")
-                }
-                () if group.start == Start::Staggered => {
-                    ("start", "probe cannot age the entries of the cache under test: use \"warm\" or \"cold\"")
-                }
-                () if fractional(group.ttl) => ("ttl", "Cache-Control counts whole seconds, so round it"),
-                () if group.expires_in.is_some_and(fractional) => {
-                    ("expires_in", "Cache-Control counts whole seconds, so round it")
-                }
-                () => continue,
-            };
-            return refuse("keys", index, field, cause);
+            let whole_seconds = "Cache-Control counts whole seconds, so round it";
+            let obstacles = [
+                (
+                    group.invalidations.0 > 0.0,
+                    "invalidations",
+                    "probe cannot delete from the cache under test: remove it",
+                ),
+                (group.start == Start::Staggered, "start", "probe cannot age entries: use \"warm\" or \"cold\""),
+                (fractional(group.ttl), "ttl", whole_seconds),
+                (group.expires_in.is_some_and(fractional), "expires_in", whole_seconds),
+            ];
+            if let Some((_, field, cause)) = obstacles.into_iter().find(|(applies, ..)| *applies) {
+                return refuse("keys", index, field, cause);
+            }
         }
         Ok(Mode {
             name: Some("probe"),

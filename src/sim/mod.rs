@@ -10,12 +10,15 @@ use std::sync::Arc;
 
 const STEPS_BETWEEN_CHECKS: u32 = 16_384;
 
-/// Simulates one run. Now and then it tells `progress` how far it is, from 0 to 1.
+/// Is told now and then how far a run is, from 0 to 1.
+pub type Progress<'a> = &'a dyn Fn(f64);
+
+/// Simulates one run.
 pub fn simulate(
     scenario: &Arc<Scenario>,
     strategy: &Strategy,
     seed: u64,
-    progress: &dyn Fn(f64),
+    progress: Progress,
 ) -> Result<Outcome, RunError> {
     // Inside a caller's tokio task, tokio's mutexes would spend that task's budget and then wait for tokio to wake them.
     let unbudgeted = tokio::task::coop::unconstrained(async { run(scenario, strategy, seed, true, progress) });
@@ -27,7 +30,7 @@ fn run(
     strategy: &Strategy,
     seed: u64,
     settle_hits_ahead: bool,
-    progress: &dyn Fn(f64),
+    progress: Progress,
 ) -> Result<Outcome, RunError> {
     let stage = Stage::new(scenario, strategy, seed);
     let world = World::new(stage.clone(), None);

@@ -2,6 +2,7 @@
 //!
 //! It leaves one query for each server, and the followers share the leader's fate: its error, or its cancellation.
 
+use super::host::LocalKey;
 use super::{Answer, Failed, Host};
 use crate::units::{Key, Time};
 use rustc_hash::FxHashMap;
@@ -10,7 +11,7 @@ use std::rc::Rc;
 use tokio::sync::Semaphore;
 
 #[derive(Default)]
-pub struct Flights(RefCell<FxHashMap<(u32, Key), Rc<Flight>>>);
+pub struct Flights(RefCell<FxHashMap<LocalKey, Rc<Flight>>>);
 
 struct Flight {
     answer: Cell<Answer>,
@@ -43,7 +44,7 @@ impl Flights {
 /// Ends the flight however the leader ends. If it was dropped, the answer is still an error.
 struct Leader<'a> {
     flights: &'a Flights,
-    name: (u32, Key),
+    name: LocalKey,
     flight: Rc<Flight>,
 }
 

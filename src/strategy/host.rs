@@ -18,6 +18,9 @@ pub struct Entry {
     pub query_sent: Time,
 }
 
+/// A server's number and a key: what a server's own guards are kept under.
+pub type LocalKey = (u32, Key);
+
 /// Proves who took a lock.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Token(pub u64);

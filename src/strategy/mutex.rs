@@ -2,6 +2,7 @@
 //!
 //! It leaves one query for each server, and it serialises a key that is never cached: every holder misses in turn.
 
+use super::host::LocalKey;
 use super::{Answer, Host};
 use crate::units::{Key, Time};
 use rustc_hash::FxHashMap;
@@ -9,7 +10,7 @@ use std::{cell::RefCell, rc::Rc};
 use tokio::sync::Mutex;
 
 #[derive(Default)]
-pub struct Mutexes(RefCell<FxHashMap<(u32, Key), Rc<Mutex<()>>>>);
+pub struct Mutexes(RefCell<FxHashMap<LocalKey, Rc<Mutex<()>>>>);
 
 impl Mutexes {
     /// `None` if the lock did not come within `wait`.
@@ -30,7 +31,7 @@ impl Mutexes {
 /// The last to hold or await a mutex removes it, even if its task is dropped.
 struct User<'a> {
     mutexes: &'a Mutexes,
-    name: (u32, Key),
+    name: LocalKey,
     mutex: Rc<Mutex<()>>,
 }
 

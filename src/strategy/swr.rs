@@ -2,6 +2,7 @@
 //!
 //! Nobody waits, at the price of stale answers. It does nothing for a key that is absent.
 
+use super::host::LocalKey;
 use crate::units::{Extent, Key, Share};
 use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
@@ -28,7 +29,7 @@ impl Default for Swr {
 
 /// The keys that each server is refreshing.
 #[derive(Clone, Default)]
-pub struct Refreshes(Rc<RefCell<FxHashSet<(u32, Key)>>>);
+pub struct Refreshes(Rc<RefCell<FxHashSet<LocalKey>>>);
 
 impl Refreshes {
     /// `None` if the server is already refreshing the key.
@@ -39,7 +40,7 @@ impl Refreshes {
 
 pub struct Refreshing {
     all: Refreshes,
-    name: (u32, Key),
+    name: LocalKey,
 }
 
 impl Drop for Refreshing {

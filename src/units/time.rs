@@ -153,12 +153,19 @@ impl TryFrom<Value> for Time {
 /// Exact, in a form that parses back.
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let whole = [(3_600_000_000_000, "h"), (60_000_000_000, "m")].into_iter().find(|(size, _)| self.0 % size == 0);
-        let decimal =
-            [(1_000_000_000, "s"), (1_000_000, "ms"), (1_000, "us")].into_iter().find(|(size, _)| self.0 >= *size);
-        let (size, unit) = if self.0 == 0 { (1, "s") } else { whole.or(decimal).unwrap_or((1, "ns")) };
-        let decimals = format!(".{}", &(size + self.0 % size).to_string()[1..]);
-        write!(f, "{}{}{unit}", self.0 / size, decimals.trim_end_matches('0').trim_end_matches('.'))
+        let whole =
+            [(Self::secs(3_600), "h"), (Self::secs(60), "m")].into_iter().find(|(size, _)| self.0 % size.0 == 0);
+        let decimal = [(9, "s"), (6, "ms"), (3, "us")].into_iter().find(|&(digits, _)| self.0 >= 10i64.pow(digits));
+        match (whole, decimal) {
+            _ if self.0 == 0 => write!(f, "0s"),
+            (Some((size, unit)), _) => write!(f, "{}{unit}", self.0 / size.0),
+            (None, Some((digits, unit))) => {
+                let size = 10i64.pow(digits);
+                let number = format!("{}.{:02$}", self.0 / size, self.0 % size, digits as usize);
+                write!(f, "{}{unit}", number.trim_end_matches('0').trim_end_matches('.'))
+            }
+            (None, None) => write!(f, "{}ns", self.0),
+        }
     }
 }
 
@@ -206,6 +213,6 @@ mod tests {
         let rounded =
             [0, 999_700, 1_002_000_000, 90_000_000_000, 86_400_000_000_000].map(|nanos| Time(nanos).rounded());
         assert_eq!(rounded, ["0s", "1ms", "1s", "90s", "24h"]);
-        assert_eq!(Time::millis(1_002).to_string(), "1.002s");
+        assert_eq!([1_002, 10_000, 7_200_000].map(|millis| Time::millis(millis).to_string()), ["1.002s", "10s", "2h"]);
     }
 }

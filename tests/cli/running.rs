@@ -188,6 +188,14 @@ fn a_full_disk_or_an_unwritable_folder_is_a_clear_error() {
     crate::support::Ran::from(folder.command("run short-lock.toml").stdout(full).output().unwrap())
         .exits(3)
         .says("No space left");
+    // A limit on the size of files stands in for a disk that fills up half-way.
+    let before = folder.read("results/short-lock/summary.csv");
+    let script =
+        format!("trap '' XFSZ; ulimit -f 8; exec '{}' run short-lock.toml --seed 2", env!("CARGO_BIN_EXE_herdsim"));
+    let output = std::process::Command::new("sh").args(["-c", &script]).current_dir(folder.path("")).output().unwrap();
+    crate::support::Ran::from(output).exits(3).says("cannot write results/short-lock/");
+    assert_eq!(folder.read("results/short-lock/summary.csv"), before);
+    assert_eq!(std::fs::read_dir(folder.path("results/short-lock")).unwrap().count(), 4);
     folder
         .run("run short-lock.toml --out short-lock.toml/results")
         .exits(2)

@@ -9,11 +9,6 @@ use itertools::Itertools;
 use std::{cell::RefCell, rc::Rc};
 
 impl<C: Store> Servers<C> {
-    pub(super) fn all_keys(&self) -> impl Iterator<Item = Key> {
-        let stage = &self.world.stage;
-        (0..stage.scenario.fields.keys.len()).flat_map(|group| stage.keys.of_group(group))
-    }
-
     /// The keys that `prewarm` looks after, hottest first.
     fn warmed_keys(&self) -> impl Iterator<Item = Key> + use<C> {
         let stage = &self.world.stage;
@@ -52,8 +47,7 @@ impl<C: Store> Servers<C> {
     pub(super) fn flush(self: &Rc<Self>, event: usize, share: f64) {
         let stage = &self.world.stage;
         let (scenario, mut random) = (&stage.scenario, Random::numbered(stage.seed, Stream::Event, event));
-        let keys =
-            self.all_keys().filter(|key| scenario.events[event].group.is_none_or(|group| group == key.group as usize));
+        let keys = stage.keys.of_groups(scenario.events[event].group);
         let entries = keys.cartesian_product(0..scenario.copies()).map(|(key, copy)| (copy, key));
         self.store.remove(entries.filter(|_| random.unit() < share));
 

@@ -324,8 +324,13 @@ impl<C: Store> Service for Servers<C> {
         let restarted = self.fleet.borrow_mut().restart(event);
         // Nobody reads a dead server's copy, so it is enough to empty it when the server is back.
         if self.per_server && !restarted.is_empty() {
-            self.store
-                .remove(self.all_keys().flat_map(|key| restarted.iter().map(move |&server| (server as usize, key))));
+            self.store.remove(
+                self.world
+                    .stage
+                    .keys
+                    .of_groups(None)
+                    .flat_map(|key| restarted.iter().map(move |&server| (server as usize, key))),
+            );
         }
     }
 
