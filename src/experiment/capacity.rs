@@ -16,7 +16,7 @@ pub const DEFAULT_CHECKS: [&str; 2] = ["error_rate < 1%", "bad_seconds == 0"];
 /// The range is first tried at the ends of this many equal steps, to see whether the outcome flips more than once.
 const SURVEY_STEPS: u32 = 8;
 /// The search ends when a passing and a failing value are this close.
-const PRECISION: f64 = 1.01;
+const PRECISION: f64 = 1.002;
 
 /// One strategy's search.
 pub struct Search {
@@ -134,5 +134,9 @@ fn first_failure(scenario: &Arc<Scenario>) -> Option<String> {
     }
     let failed =
         scenario.rules.iter().map(|rule| rule.judge(&rows)).find(|judgement| judgement.standing == Standing::Failed)?;
-    Some(format!("{} (was {})", failed.rule.check, failed.rule.check.metric.show(failed.measured)))
+    Some(format!(
+        "{} (was {})",
+        failed.rule.check,
+        failed.rule.check.metric.show_both(failed.measured, failed.limit)[0]
+    ))
 }

@@ -10,6 +10,7 @@ fn histogram() -> Histogram<u64> {
     Histogram::new(3).expect("three digits are within hdrhistogram's range")
 }
 
+#[inline]
 fn record(histogram: &mut Histogram<u64>, latency: Time, count: u64) {
     histogram.record_n(latency.0 as u64, count).expect("the histogram grows to fit");
 }

@@ -99,6 +99,17 @@ impl Metric {
         format!("{}{}", self.name(), if self.unit() == Unit::Millis { "_ms" } else { "" })
     }
 
+    /// Two values, with all their digits if rounding would make them look the same.
+    pub(crate) fn show_both(self, first: Option<f64>, second: Option<f64>) -> [String; 2] {
+        let unit = if self.unit() == Unit::Millis { "ms" } else { "" };
+        match [first, second].map(|value| if value.is_some() { self.show(value) } else { "empty".into() }) {
+            [a, b] if a == b && first != second => {
+                [first, second].map(|value| format!("{}{unit}", value.unwrap_or_default()))
+            }
+            shown => shown,
+        }
+    }
+
     /// A value of this metric, for people.
     pub(crate) fn show(self, value: Option<f64>) -> String {
         let Some(value) = value else { return "-".into() };

@@ -101,8 +101,10 @@ impl Clients {
     /// Starts the wait for an attempt's result.
     #[inline(always)]
     pub fn await_result(&self, request: Request) -> AttemptId {
-        let deadline = |attempt| self.stage.executor.deadline_after(self.timeout, Signal::Timeout(attempt));
-        self.open.borrow_mut().insert_with_key(|attempt| Open { request, timeout: Some(deadline(attempt)) })
+        let mut open = self.open.borrow_mut();
+        let attempt = open.insert(Open { request, timeout: None });
+        open[attempt].timeout = Some(self.stage.executor.deadline_after(self.timeout, Signal::Timeout(attempt)));
+        attempt
     }
 
     /// Notes that an attempt leaves herdsim only now.

@@ -93,6 +93,7 @@ impl Database {
         .await
     }
 
+    #[inline(always)]
     fn send(self: &Rc<Self>, key: Key, server: Option<u32>) -> Result<QueryId, Failed> {
         let Stage { scenario, executor, recorder, .. } = &*self.stage;
         let (settings, mut pool) = (&scenario.fields.database, self.pool.borrow_mut());
@@ -109,21 +110,26 @@ impl Database {
         }
         pool.load_by_key[key.id as usize] += 1;
         pool.sent += 1;
-        let Pool { queries, waiting, random, sent, .. } = &mut *pool;
-        let id = queries.insert_with_key(|id| {
-            let deadline = |limit| executor.deadline_after(limit, Signal::QueryDeadline(id));
-            Query {
-                key,
-                serial: *sent,
-                work: scenario.fields.keys[key.group as usize].query.draw(random),
-                place: if must_wait { Place::Waiting(waiting.push_back(id)) } else { Place::Running },
-                caller: Caller::Waiting { task: executor.current_task(), server },
-                wait_deadline: settings.wait.0.filter(|_| must_wait).map(deadline),
-                result_deadline: settings.timeout.0.map(deadline),
-            }
+        let (serial, work) = (pool.sent, scenario.fields.keys[key.group as usize].query.draw(&mut pool.random));
+        let caller = Caller::Waiting { task: executor.current_task(), server };
+        let id = pool.queries.insert(Query {
+            key,
+            serial,
+            work,
+            place: Place::Running,
+            caller,
+            wait_deadline: None,
+            result_deadline: None,
         });
-        if !must_wait {
+        let deadline = |limit| executor.deadline_after(limit, Signal::QueryDeadline(id));
+        if must_wait {
+            pool.queries[id].place = Place::Waiting(pool.waiting.push_back(id));
+            pool.queries[id].wait_deadline = settings.wait.0.map(deadline);
+        } else {
             self.start(&mut pool, id);
+        }
+        if let Some(timeout) = settings.timeout.0 {
+            pool.queries[id].result_deadline = Some(deadline(timeout));
         }
         self.settle(pool);
         Ok(id)
@@ -185,9 +191,8 @@ impl Database {
         let Caller::Waiting { task, .. } = query.caller else { return };
         query.caller = Caller::Answered(answer);
         self.stage.executor.wake(task);
-        for deadline in [query.wait_deadline, query.result_deadline].into_iter().flatten() {
-            self.stage.executor.cancel(deadline);
-        }
+        query.wait_deadline.into_iter().for_each(|deadline| self.stage.executor.cancel(deadline));
+        query.result_deadline.into_iter().for_each(|deadline| self.stage.executor.cancel(deadline));
         self.stage.recorder.borrow_mut().db_failed += u64::from(answer.is_err());
     }
 

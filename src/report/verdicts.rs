@@ -3,25 +3,14 @@
 use super::results::signed_percent;
 use super::{Block, Cell, Table, Tone};
 use crate::gate::{Change, Compared, Comparison, Direction, Judgement, Standing};
-use crate::metrics::{Metric, Unit};
+use crate::metrics::Unit;
 use crate::units::Share;
 use crate::units::words::counted;
 use itertools::Itertools;
 
-/// Two values of a metric, with all their digits if rounding would make them look the same.
-fn side_by_side(metric: Metric, first: Option<f64>, second: Option<f64>) -> [String; 2] {
-    let exact = |value: Option<f64>| {
-        format!("{}{}", value.unwrap_or_default(), if metric.unit() == Unit::Millis { "ms" } else { "" })
-    };
-    match [first, second].map(|value| if value.is_some() { metric.show(value) } else { "empty".into() }) {
-        [a, b] if a == b && first != second => [first, second].map(exact),
-        shown => shown,
-    }
-}
-
 /// The measured value, the limit, and the seed of the worst run.
 pub fn figures(Judgement { rule, standing, measured, limit, seed }: &Judgement) -> [String; 3] {
-    let [measured, limit] = side_by_side(rule.check.metric, *measured, *limit);
+    let [measured, limit] = rule.check.metric.show_both(*measured, *limit);
     if *standing == Standing::Skipped {
         Default::default()
     } else {
@@ -78,7 +67,7 @@ pub fn movement(Change { metric, before, after, .. }: &Change) -> [String; 4] {
     let relative = after
         .filter(|_| *before > 0.0 && metric.unit() != Unit::Flag)
         .map(|after| signed_percent(after / before - 1.0));
-    let [before, after] = side_by_side(*metric, Some(*before), *after);
+    let [before, after] = metric.show_both(Some(*before), *after);
     [metric.name().into(), before, after, relative.unwrap_or_default()]
 }
 

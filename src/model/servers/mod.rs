@@ -146,7 +146,7 @@ impl<C: Store> Servers<C> {
     }
 
     /// The state of a job whose first read is on its way.
-    #[inline]
+    #[inline(always)]
     fn await_read(self: &Rc<Self>, job: JobId, server: u32, key: Key, read: Option<(Verdict, Time)>) -> State {
         let executor = &self.world.stage.executor;
         if let Some((verdict, latency)) = read {
@@ -165,13 +165,10 @@ impl<C: Store> Servers<C> {
     fn admit(self: &Rc<Self>, request: Request, server: u32, state: impl FnOnce(JobId) -> State) {
         let (key, serial) = (request.key, self.next_number());
         let attempt = self.world.clients.await_result(request);
-        let job = self.jobs.borrow_mut().insert_with_key(|job| Job {
-            attempt: Some(attempt),
-            server,
-            key,
-            serial,
-            state: state(job),
-        });
+        let mut jobs = self.jobs.borrow_mut();
+        let job =
+            jobs.insert(Job { attempt: Some(attempt), server, key, serial, state: State::Reading(Verdict::Miss) });
+        jobs[job].state = state(job);
         if let Some(job_of) = &self.job_of {
             job_of.borrow_mut().insert(attempt, job);
         }
