@@ -5,9 +5,9 @@ use crate::metrics::{Metric, Row, Summary, Unit};
 use crate::strategy::Strategy;
 use crate::units::text::{from_cell, read_text};
 use crate::units::words::{listed, printable, quoted};
-use csv::{ReaderBuilder, StringRecord, Trim};
+use csv::{ReaderBuilder, StringRecord};
 use itertools::Itertools;
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashMap, path::Path};
 
 const MOST_BYTES: u64 = 512 << 20;
 /// Spreadsheets may put a title or a `sep=` line above the header.
@@ -27,19 +27,27 @@ fn line_of(record: &StringRecord) -> Option<u64> {
     record.position().map(csv::Position::line)
 }
 
+/// Flexible records of valid UTF-8 in memory cannot fail to be read.
+fn records(text: &str, delimiter: u8) -> impl Iterator<Item = StringRecord> {
+    let reader =
+        ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
+    reader.into_records().flatten()
+}
+
 fn parse(text: &str) -> Result<Vec<Row>, Problem> {
     for delimiter in [b',', b';', b'\t', b'|'] {
-        let mut builder = ReaderBuilder::new();
-        let reader =
-            builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All).from_reader(text.as_bytes());
-        let mut records = reader.into_records();
-        let is_header = |record: &StringRecord| record.iter().any(|cell| cell.eq_ignore_ascii_case("strategy"));
-        let Some(header) = records.by_ref().take(HEADER_WITHIN).flatten().find(is_header) else { continue };
+        let is_header = |record: &StringRecord| record.iter().any(|cell| cell.trim().eq_ignore_ascii_case("strategy"));
+        let Some((place, header)) = records(text, delimiter).take(HEADER_WITHIN).find_position(is_header) else {
+            continue;
+        };
         let columns = Columns::find(&header).map_err(|cause| (line_of(&header), cause))?;
-        let records: Vec<StringRecord> = records.try_collect().map_err(|error| (None, error.to_string()))?;
-        let records =
-            records.iter().filter(|record| record.iter().any(|cell| !cell.is_empty()) && !record.iter().eq(&header));
-        return columns.rows(&records.collect_vec(), delimiter);
+        // Files that were joined repeat their header.
+        let is_row =
+            |record: &StringRecord| record.iter().any(|cell| !cell.trim().is_empty()) && !record.iter().eq(&header);
+        let rows = || records(text, delimiter).skip(place + 1).filter(is_row);
+        let shown =
+            rows().find_map(|row| columns.metrics.iter().find_map(|&(_, at)| DecimalMark::shown_by(row.get(at)?)));
+        return columns.rows(rows(), DecimalMark(shown.or((delimiter == b',').then_some('.'))));
     }
     Err((None, "this is not a summary.csv: it has no header with a `strategy` column".into()))
 }
@@ -55,7 +63,8 @@ struct Columns {
 impl Columns {
     fn find(header: &StringRecord) -> Result<Self, String> {
         let find = |name: &str| {
-            let places = header.iter().positions(|cell| cell.replace([' ', '-'], "_").eq_ignore_ascii_case(name));
+            let places =
+                header.iter().positions(|cell| cell.trim().replace([' ', '-'], "_").eq_ignore_ascii_case(name));
             places.at_most_one().map_err(|_| format!("there are two `{name}` columns: remove one"))
         };
         let needed =
@@ -79,27 +88,32 @@ impl Columns {
         })
     }
 
-    fn rows(&self, records: &[&StringRecord], delimiter: u8) -> Result<Vec<Row>, Problem> {
-        let cells = records.iter().flat_map(|record| self.metrics.iter().filter_map(|&(_, at)| record.get(at)));
-        let mark = DecimalMark::shown_by(cells, delimiter);
-        let mut seen = HashSet::new();
-        let mut read = |record: &StringRecord| {
-            let row = self.row(record, mark)?;
-            if !seen.insert((row.scenario.clone(), Strategy::identity(&row.strategy), row.seed)) {
-                return Err(format!("{} with seed {} is here twice: remove one row", quoted(&row.strategy), row.seed));
-            }
-            Ok(row)
-        };
-        let rows: Vec<Row> =
-            records.iter().map(|record| read(record).map_err(|cause| (line_of(record), cause))).try_collect()?;
+    fn rows(&self, records: impl Iterator<Item = StringRecord>, mark: DecimalMark) -> Result<Vec<Row>, Problem> {
+        let (mut rows, mut lines) = (Vec::new(), Vec::new());
+        for record in records {
+            rows.push(self.row(&record, mark).map_err(|cause| (line_of(&record), cause))?);
+            lines.push(line_of(&record));
+        }
+        let spellings = rows.iter().map(|row| &row.strategy).unique();
+        let identities: HashMap<_, _> = spellings.map(|label| (label, Strategy::identity(label))).collect();
+        let mut twins =
+            rows.iter().zip(lines).duplicates_by(|(row, _)| (&row.scenario, &identities[&row.strategy], row.seed));
+        if let Some((row, line)) = twins.next() {
+            return Err((
+                line,
+                format!("{} with seed {} is here twice: remove one row", quoted(&row.strategy), row.seed),
+            ));
+        }
         if rows.is_empty() { Err((None, "there are no rows under the header".into())) } else { Ok(rows) }
     }
 
     fn row(&self, record: &StringRecord, mark: DecimalMark) -> Result<Row, String> {
-        if record.iter().skip(self.width).any(|cell| !cell.is_empty()) {
+        if record.iter().skip(self.width).any(|cell| !cell.trim().is_empty()) {
             return Err("this row has more cells than the header: a comma in a number may have split it".into());
         }
-        let cell = |at: usize| record.get(at).ok_or("this row has fewer cells than the header: is the file cut short?");
+        let cell = |at: usize| {
+            record.get(at).map(str::trim).ok_or("this row has fewer cells than the header: is the file cut short?")
+        };
         let name = |at, column| match from_cell(cell(at)?) {
             "" => Err(format!("`{column}` is empty")),
             name => Ok(name.to_string()),
@@ -150,23 +164,17 @@ fn value(metric: Metric, text: &str, mark: DecimalMark) -> Result<Option<f64>, &
 struct DecimalMark(Option<char>);
 
 impl DecimalMark {
-    fn shown_by<'a>(cells: impl Iterator<Item = &'a str>, delimiter: u8) -> Self {
-        let shown = cells.filter(|cell| cell.contains(['.', ','])).find_map(|cell| {
-            let fits =
-                ['.', ','].into_iter().filter(|&mark| read_number(cell.trim_end_matches(['%', ' ']), mark).is_some());
-            fits.exactly_one().ok()
-        });
-        Self(shown.or((delimiter == b',').then_some('.')))
+    /// The one mark with which this cell is a number, if only one fits.
+    fn shown_by(cell: &str) -> Option<char> {
+        let fits = |&mark: &char| read_number(cell.trim().trim_end_matches(['%', ' ']), mark).is_some();
+        cell.contains(['.', ',']).then(|| ['.', ','].into_iter().filter(fits).exactly_one().ok())?
     }
 
     fn number(self, text: &str) -> Result<f64, &'static str> {
-        let [first, second] = self.0.map_or(['.', ','], |mark| [mark; 2]).map(|mark| read_number(text, mark));
-        match first {
-            Some(number) if first == second => Ok(number),
-            Some(_) if second.is_some() => {
-                Err("could have decimals or thousands: save the file with commas between cells")
-            }
-            _ => Err("is not a plain number, zero or more, with the same decimal mark as the rest"),
+        let number = read_number(text, self.0.unwrap_or('.'));
+        match number.ok_or("is not a plain number, zero or more, with the same decimal mark as the rest")? {
+            number if self.0.is_some() || read_number(text, ',') == Some(number) => Ok(number),
+            _ => Err("could have decimals or thousands: save the file with commas between cells"),
         }
     }
 }

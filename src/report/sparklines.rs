@@ -81,8 +81,9 @@ fn peak_load(results: &Results, contender: &Contender, column: usize) -> f64 {
 }
 
 fn bar(value: f64, top: f64) -> char {
-    const BARS: [char; 9] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    BARS[((log_height(value, top) * 8.0).ceil() as usize).min(8)]
+    // A full block would run into the line above.
+    const BARS: [char; 8] = ['·', '▁', '▂', '▃', '▄', '▅', '▆', '▇'];
+    BARS[((log_height(value, top) * 7.0).ceil() as usize).min(7)]
 }
 
 fn axis(ticks: impl Iterator<Item = (usize, Time)>) -> String {
