@@ -48,10 +48,11 @@ fn nothing_was_tested(results: &Results) -> Option<String> {
     let first = scenario.fields.keys.iter().map(|group| group.first_expiry()).min()?;
     // Jitter and xfetch act a little before the expiry, so their queries alone do not show that it was reached.
     let untested = (never(Metric::DbQueries) || !scenario.could_miss()) && never(Metric::Failed);
+    let aside = if never(Metric::Misses) && never(Metric::Stale) { "" } else { ", jitter aside" };
     untested.then(|| match scenario.could_miss() {
         true => "No request found a key expired or absent, so the defences were not tested. Raise `duration` or the traffic.".into(),
         false => format!(
-            "The run ended before any key expired (the first is due at {}), so the defences were not tested. \
+            "The run ended before any key expired{aside} (the first is due at {}), so the defences were not tested. \
              Raise `duration`, or set `expires_in` on the keys.",
             first.rounded()
         ),

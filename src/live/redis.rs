@@ -144,7 +144,7 @@ impl Store for RedisCache {
         None
     }
 
-    async fn read<T: Copy + Unpin>(&self, copy: usize, key: Key, look: impl FnOnce(Option<Entry>) -> T) -> T {
+    async fn read<T: Copy>(&self, copy: usize, key: Key, look: impl FnOnce(Option<Entry>) -> T) -> T {
         look(self.peek(copy, key).await)
     }
 

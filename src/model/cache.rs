@@ -12,12 +12,7 @@ pub trait Store: 'static {
     fn fake(&self) -> Option<&FakeCache>;
     /// Gives what `look` makes of the entry, which may have expired. `look` runs as soon as the entry is known,
     /// so that a waiting task holds no more than its result.
-    fn read<T: Copy + Unpin>(
-        &self,
-        copy: usize,
-        key: Key,
-        look: impl FnOnce(Option<Entry>) -> T,
-    ) -> impl Future<Output = T>;
+    fn read<T: Copy>(&self, copy: usize, key: Key, look: impl FnOnce(Option<Entry>) -> T) -> impl Future<Output = T>;
     /// The entry need not be kept past `keep_until`.
     fn write(&self, copy: usize, key: Key, entry: Entry, keep_until: Time) -> impl Future<Output = ()>;
     /// Tells `watch` the result as soon as it is known.
@@ -172,12 +167,7 @@ impl Store for FakeCache {
     }
 
     #[inline(always)]
-    fn read<T: Copy + Unpin>(
-        &self,
-        copy: usize,
-        key: Key,
-        look: impl FnOnce(Option<Entry>) -> T,
-    ) -> impl Future<Output = T> {
+    fn read<T: Copy>(&self, copy: usize, key: Key, look: impl FnOnce(Option<Entry>) -> T) -> impl Future<Output = T> {
         let (entry, latency) = self.read_now(copy, key);
         self.stage.executor.sleep_then(latency, look(entry))
     }
