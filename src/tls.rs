@@ -8,7 +8,7 @@ use rustls::{
 };
 use std::sync::Arc;
 
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds in a fraction of the time of aws-lc")]
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but is a smaller dependency than aws-lc")]
 fn builder() -> ConfigBuilder<ClientConfig, WantsVerifier> {
     let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
     builder.with_safe_default_protocol_versions().expect("ring supports the default versions")

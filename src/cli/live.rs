@@ -54,19 +54,13 @@ impl Arguments {
         let session = Session { paths: std::slice::from_ref(scenario), changes, selection, gate, output, options };
         let plans = session.plan(|scenario| live.mode(scenario))?;
         session.conduct(&plans, |scenario, accept| {
-            let count = Trial::count(scenario);
-            output.announce(count, scenario.fields.duration);
+            output.announce(Trial::count(scenario), scenario.fields.duration);
             // The predictions come first, so that they do not compete with the real runs for the processor.
             let mut predictions = Vec::new();
-            Pool::new(None, output.quiet)?.map_in_order(
-                count,
-                Trial::all(scenario).map(Ok),
-                Trial::simulate,
-                |run| {
-                    predictions.push(run.outcome.summary);
-                    Ok(())
-                },
-            )?;
+            Trial::simulate_all(scenario, &Pool::new(None, output.quiet)?, |run| {
+                predictions.push(run.outcome.summary);
+                Ok(())
+            })?;
             for (trial, predicted) in Trial::all(scenario).zip(predictions) {
                 output.progress(&format!("  {}, seed {}", trial.strategy, trial.seed));
                 let outcome = live.run(scenario, &trial.strategy, trial.seed)?;

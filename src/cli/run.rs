@@ -37,10 +37,6 @@ impl Arguments {
         let selection = strategies.selection(&gate.check);
         let session = Session { paths: scenarios, changes, selection, gate, output, options: Vec::new() };
         let (plans, pool) = (session.plan(|_| Ok(Mode::default()))?, jobs.pool(output)?);
-        session.conduct(&plans, |scenario, accept| {
-            pool.map_in_order(Trial::count(scenario), Trial::all(scenario).map(Ok), Trial::simulate, |run| {
-                accept(run, None)
-            })
-        })
+        session.conduct(&plans, |scenario, accept| Trial::simulate_all(scenario, &pool, |run| accept(run, None)))
     }
 }

@@ -10,6 +10,8 @@ use std::collections::BinaryHeap;
 const SORTED_AT_MOST: usize = 4_096;
 /// Larger buffers are freed, because each bucket would otherwise keep the most that it ever held.
 const KEPT_CAPACITY: usize = 4_096;
+/// With more than this in one slot of the counting sort, insertion would take quadratic time.
+const CROWDED_SLOT: u32 = 16;
 const BUCKETS: usize = 8 * 256;
 
 pub struct Calendar {
@@ -18,6 +20,7 @@ pub struct Calendar {
     /// Instants before `front_ends` that came after the front was sorted.
     latecomers: BinaryHeap<Reverse<u64>>,
     front_ends: u64,
+    /// Room for the counting sort, kept between buckets.
     starts: Vec<u32>,
     cursor: u64,
     buckets: Vec<Vec<u64>>,
@@ -88,7 +91,7 @@ impl Calendar {
             self.front[*start as usize] = at;
             *start += 1;
         }
-        if most > 16 {
+        if most > CROWDED_SLOT {
             return self.front.sort_unstable_by(|a, b| b.cmp(a));
         }
         for next in 1..self.front.len() {

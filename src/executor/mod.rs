@@ -104,10 +104,12 @@ impl<S: Copy> Executor<S> {
         self.timers.borrow_mut().push_deadline(self.now(), limit, Target::Signal(signal))
     }
 
-    /// Does nothing if the deadline has fired.
+    /// Does nothing if there is no deadline, or if it has fired.
     #[inline]
-    pub fn cancel(&self, deadline: DeadlineId) {
-        self.timers.borrow_mut().cancel(deadline);
+    pub fn cancel(&self, deadline: Option<DeadlineId>) {
+        if let Some(deadline) = deadline {
+            self.timers.borrow_mut().cancel(deadline);
+        }
     }
 
     /// Resumes the current task `delay` after this call. It bypasses the waker, so the task must await it at once,
@@ -181,9 +183,7 @@ struct Armed<'a, S: Copy> {
 
 impl<S: Copy> Drop for Armed<'_, S> {
     fn drop(&mut self) {
-        if let Some(deadline) = self.deadline {
-            self.executor.cancel(deadline);
-        }
+        self.executor.cancel(self.deadline);
     }
 }
 
@@ -220,9 +220,9 @@ mod tests {
     fn cancelled_deadlines_neither_fire_nor_pile_up() {
         let executor = Executor::new([]);
         let deadlines = ['a', 'b', 'c'].map(|signal| executor.deadline_after(Time(5), signal));
-        (0..10_000).for_each(|at| executor.cancel(executor.deadline_after(Time(1 + at % 2), 'x')));
-        executor.cancel(deadlines[0]);
-        executor.cancel(deadlines[0]);
+        (0..10_000).for_each(|at| executor.cancel(Some(executor.deadline_after(Time(1 + at % 2), 'x'))));
+        executor.cancel(Some(deadlines[0]));
+        executor.cancel(Some(deadlines[0]));
         assert_eq!(executor.timer_count(), 2);
         let steps =
             std::iter::from_fn(|| (executor.next_due() != Time::NEVER).then(|| executor.fire())).collect::<Vec<_>>();

@@ -1,10 +1,10 @@
 //! Finds the value of one field at which a strategy stops passing its checks.
 
+use super::Trial;
 use super::range::{Range, Scale};
-use super::{Run, Trial};
 use crate::failure::Failure;
 use crate::gate::Standing;
-use crate::metrics::{Metric, Row};
+use crate::metrics::Metric;
 use crate::scenario::{Scenario, Selection, Source};
 use crate::sim::Progress;
 use crate::strategy::Strategy;
@@ -118,14 +118,8 @@ impl Search {
 }
 
 fn first_failure(scenario: &Arc<Scenario>) -> Option<String> {
-    let row =
-        |Run { label, seed, outcome }| Row { scenario: String::new(), strategy: label, seed, summary: outcome.summary };
-    let Ok(rows) = Trial::all(scenario)
-        .collect_vec()
-        .into_par_iter()
-        .map(|trial| trial.simulate(&|_| ()).map(row))
-        .collect::<Result<Vec<_>, _>>()
-    else {
+    let rows = Trial::all(scenario).collect_vec().into_par_iter().map(|trial| trial.summarise(&|_| ()));
+    let Ok(rows) = rows.collect::<Result<Vec<_>, _>>() else {
         return Some("work piled up until the run was stopped".into());
     };
     // A range may start at no traffic at all, which breaks nothing though it measures nothing.

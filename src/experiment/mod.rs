@@ -13,6 +13,7 @@ pub use results::{Contender, Point, Results, Run};
 pub use sweep::{Axis, Grid, Shard};
 
 use crate::failure::Failure;
+use crate::metrics::Row;
 use crate::scenario::Scenario;
 use crate::sim::{Progress, simulate};
 use crate::strategy::Strategy;
@@ -39,14 +40,30 @@ impl Trial {
         scenario.fields.strategies.len() as u64 * scenario.fields.runs.0
     }
 
-    pub fn simulate(self, progress: Progress) -> Result<Run, Failure> {
+    /// Simulates [`Self::all`] on the pool, and hands the runs to `accept` in that order.
+    pub fn simulate_all(
+        scenario: &Arc<Scenario>,
+        pool: &Pool,
+        accept: impl FnMut(Run) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        pool.map_in_order(Self::count(scenario), Self::all(scenario).map(Ok), Self::simulate, accept)
+    }
+
+    /// Simulates, and keeps only the row of `summary.csv`.
+    pub fn summarise(self, progress: Progress) -> Result<Row, Failure> {
+        let scenario = self.scenario.name().into();
+        let Run { label, seed, outcome } = self.simulate(progress)?;
+        Ok(Row { scenario, strategy: label, seed, summary: outcome.summary })
+    }
+
+    fn simulate(self, progress: Progress) -> Result<Run, Failure> {
         match simulate(&self.scenario, &self.strategy, self.seed, progress) {
             Ok(outcome) => Ok(Run { label: self.strategy.to_string(), seed: self.seed, outcome }),
             Err(cause) => Err(self.failure(&cause.to_string())),
         }
     }
 
-    pub fn failure(&self, cause: &str) -> Failure {
+    fn failure(&self, cause: &str) -> Failure {
         Failure::Run(format!("{}, {}, seed {}: {cause}", printable(self.scenario.name()), self.strategy, self.seed))
     }
 }

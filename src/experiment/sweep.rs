@@ -1,6 +1,6 @@
 //! A grid of scenarios, and slices of it.
 
-use super::{Pool, Run, Trial};
+use super::{Pool, Trial};
 use crate::failure::{Failure, unless_interrupted};
 use crate::metrics::Row;
 use crate::scenario::{Override, Scenario, Selection, Source};
@@ -124,10 +124,8 @@ impl Grid {
             Ok(Trial::all(&Arc::new(self.scenario(point)?)).map(move |trial| (point, at.clone(), trial)))
         };
         let work = |(point, at, trial): (usize, String, Trial), progress: Progress| {
-            let scenario = trial.scenario.name().into();
-            let Run { label, seed, outcome } =
-                trial.simulate(progress).map_err(|cause| Failure::Run(format!("at {at}: {cause}")))?;
-            Ok((point, Row { scenario, strategy: label, seed, summary: outcome.summary }))
+            let row = trial.summarise(progress).map_err(|cause| Failure::Run(format!("at {at}: {cause}")))?;
+            Ok((point, row))
         };
         let points = (self.shard.number - 1..self.size).step_by(self.shard.of);
         pool.map_in_order(self.trials, points.map(trials).flatten_ok(), work, |(point, row)| accept(point, row))

@@ -84,13 +84,16 @@ impl FakeCache {
     #[inline(always)]
     fn send<T>(&self, key: Key, operation: impl FnOnce(&mut Contents) -> T) -> (Option<T>, Time) {
         let contents = &mut *self.contents.borrow_mut();
-        match if contents.outages.is_empty() { None } else { contents.failure(key) } {
-            Some(latency) => (None, latency),
-            None => (
-                Some(operation(contents)),
-                self.latency.fixed().unwrap_or_else(|| contents.latencies.next(|random| self.latency.draw(random))),
-            ),
+        if !contents.outages.is_empty()
+            && let Some(latency) = contents.failure(key)
+        {
+            return (None, latency);
         }
+        let result = operation(contents);
+        (
+            Some(result),
+            self.latency.fixed().unwrap_or_else(|| contents.latencies.next(|random| self.latency.draw(random))),
+        )
     }
 
     #[inline(always)]

@@ -120,7 +120,7 @@ impl Clients {
     #[inline]
     pub fn settle(&self, attempt: AttemptId, answer: Answer) {
         let Some(Open { request, timeout }) = self.open.borrow_mut().remove(attempt) else { return };
-        timeout.into_iter().for_each(|timeout| self.stage.executor.cancel(timeout));
+        self.stage.executor.cancel(timeout);
         match answer {
             Ok(()) => self.end(request, self.stage.now(), true),
             Err(Failed) => self.fail(request),

@@ -138,7 +138,7 @@ impl Database {
     fn start(self: &Rc<Self>, pool: &mut Pool, id: QueryId) {
         let query = &mut pool.queries[id];
         query.place = Place::Running;
-        query.wait_deadline.take().into_iter().for_each(|deadline| self.stage.executor.cancel(deadline));
+        self.stage.executor.cancel(query.wait_deadline.take());
         pool.running += 1;
         match &self.remote {
             None => pool.cores.start(self.stage.now(), id, query.work),
@@ -191,8 +191,8 @@ impl Database {
         let Caller::Waiting { task, .. } = query.caller else { return };
         query.caller = Caller::Answered(answer);
         self.stage.executor.wake(task);
-        query.wait_deadline.into_iter().for_each(|deadline| self.stage.executor.cancel(deadline));
-        query.result_deadline.into_iter().for_each(|deadline| self.stage.executor.cancel(deadline));
+        self.stage.executor.cancel(query.wait_deadline);
+        self.stage.executor.cancel(query.result_deadline);
         self.stage.recorder.borrow_mut().db_failed += u64::from(answer.is_err());
     }
 

@@ -75,9 +75,11 @@ pub fn fits(table: &Table) -> bool {
 fn draw_table(table: &Table, lines: &mut Vec<String>) {
     let mut widths = natural_widths(table);
     // A field's path in the header is the first thing to fold, at its dots.
-    for column in 0..if total(&widths) > WIDTH { table.word_columns } else { 0 } {
-        let cells = table.rows.iter().map(|row| row[column].text.as_str());
-        widths[column] = cells.chain(table.header[column].split_inclusive('.')).map(display_width).max().unwrap_or(0);
+    if total(&widths) > WIDTH {
+        for (column, width) in widths.iter_mut().enumerate().take(table.word_columns) {
+            let cells = table.rows.iter().map(|row| row[column].text.as_str());
+            *width = cells.chain(table.header[column].split_inclusive('.')).map(display_width).max().unwrap_or(0);
+        }
     }
     while total(&widths) > WIDTH
         && let Some(widest) = widths[..table.word_columns].iter_mut().max().filter(|width| **width > NARROWEST)

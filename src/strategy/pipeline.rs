@@ -75,16 +75,10 @@ impl Pipeline {
         }
     }
 
-    /// How long past its expiry an entry is still served.
-    #[inline]
-    pub fn stale_window(&self, key: Key) -> Time {
-        self.groups[key.group as usize].stale
-    }
-
     /// From when an entry counts as absent.
     #[inline]
     pub fn served_until(&self, key: Key, entry: &Entry) -> Time {
-        entry.expires + self.stale_window(key)
+        entry.expires + self.groups[key.group as usize].stale
     }
 
     #[inline(always)]

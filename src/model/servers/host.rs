@@ -86,9 +86,9 @@ impl<C: Store> Runtime for Server<C> {
 impl<C: Store> Cache for Server<C> {
     #[inline(always)]
     fn read(&self, key: Key) -> impl Future<Output = Option<Time>> {
-        let served_from = self.now() - self.pipeline().stale_window(key);
+        let sent = self.now();
         self.cache_op().read(self.servers.copy_of(self.number), key, move |entry| {
-            entry.map(|entry| entry.expires).filter(|&expires| expires > served_from)
+            entry.filter(|entry| sent < self.pipeline().served_until(key, entry)).map(|entry| entry.expires)
         })
     }
 

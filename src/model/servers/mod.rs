@@ -166,6 +166,7 @@ impl<C: Store> Servers<C> {
         let (key, serial) = (request.key, self.next_number());
         let attempt = self.world.clients.await_result(request);
         let mut jobs = self.jobs.borrow_mut();
+        // The real state needs the job's id. Patching it in is quicker than `insert_with_key`, which copies the job.
         let job =
             jobs.insert(Job { attempt: Some(attempt), server, key, serial, state: State::Reading(Verdict::Miss) });
         jobs[job].state = state(job);
