@@ -121,6 +121,12 @@ impl PostgresServer {
                 "--sql: the only parameter is $1, the key, as an integer or as text: cast it, as in $1::bigint".into(),
             ));
         }
+        let has_large_group = stage.scenario.fields.keys.iter().any(|group| group.count.0 > i16::MAX as u64);
+        if first.statement.params() == [Type::INT2] && has_large_group {
+            return Err(Failure::Input(
+                "--sql: $1 is a smallint, too small for these keys' ranks: write $1::bigint".into(),
+            ));
+        }
         let mut connections: Vec<_> =
             stream::iter(1..wanted).map(|_| self.open()).buffer_unordered(CONNECTING_AT_ONCE).try_collect().await?;
         connections.push(first);
@@ -157,7 +163,7 @@ impl Pool {
         let parameter = |kind: &Type| -> Box<dyn ToSql + Sync> {
             match *kind {
                 Type::FLOAT8 => Box::new(work.as_secs()),
-                Type::INT2 => Box::new(rank.min(i16::MAX as u32) as i16),
+                Type::INT2 => Box::new(rank as i16),
                 Type::INT4 => Box::new(rank as i32),
                 Type::INT8 => Box::new(i64::from(rank)),
                 _ => Box::new(format!("{}:{rank}", self.stage.scenario.fields.keys[key.group as usize].name)),

@@ -147,6 +147,8 @@ fn sql_is_read_only_with_the_key_bound_and_nothing_is_left_running() {
         ("--sql 'SELECT 1 / (length($1) = 20)::int' --set \"keys.k.name=';DROP TABLE items\"", 0, "copes"),
         ("--sql 'DELETE FROM items'", 2, "read-only"),
         ("--sql 'COMMIT; DELETE FROM items'", 2, "multiple commands"),
+        ("--sql 'SELECT $1::smallint' --set keys.k.count=32767", 0, "keys.query"),
+        ("--sql 'SELECT $1::smallint' --set keys.k.count=32768", 2, "too small"),
         ("--sql 'SELECT $1::date'", 2, "cast it"),
         ("--set database.connections=500", 3, "`database.connections` is 500"),
     ] {
