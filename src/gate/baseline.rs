@@ -24,7 +24,7 @@ const FLOORS: [(Metric, f64); 10] = [
 /// Two means differ by noise alone up to this many standard errors. It is high because one comparison
 /// judges about a hundred pairs.
 const STANDARD_ERRORS: f64 = 4.0;
-/// On the same seeds an unchanged scenario cannot differ at all, so less room is needed.
+/// On the same seeds an unchanged simulation cannot differ at all, so less room is needed.
 const STANDARD_ERRORS_ON_SAME_SEEDS: f64 = 2.0;
 
 pub struct Matching {

@@ -6,6 +6,7 @@ use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 
 // rand_distr's ziggurats make their values by multiplication, except in their tails, where they call the platform's
 // `ln`, whose last bit varies. A draw beyond these bounds, which lie just inside those tails, is made again with libm.
+// The platform's `exp` still decides whether a few draws are kept, but only a tie in the last bit could change that.
 const EXPONENTIAL_TAIL: f64 = 7.5;
 const NORMAL_TAIL: f64 = 3.5;
 

@@ -27,6 +27,10 @@ fn a_mistake_in_the_file_names_its_line_its_field_and_the_fix() {
         ("= 10", "= 10\ncount = 5", "not both"),
         ("= 10", "= 10\nseed = 5", "belongs at the top"),
         ("[[keys]]", "[keys]", "double brackets"),
+        ("[clients]", "[[clients]]", "write [clients], in single brackets"),
+        ("= 10", "=\u{a0}10", "non-breaking space"),
+        ("duration", "```toml\nduration", "Markdown fence"),
+        ("]\n", "]\r", "LF or CRLF"),
         ("\"1ms\"", "{ p50 = \"1ms\" }", "s.toml:9: keys.a.query: a delay is"),
         (
             "\n\n[clients]",
