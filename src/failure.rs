@@ -2,7 +2,10 @@
 
 use crate::model::RunError;
 use crate::scenario::ScenarioError;
-use std::sync::atomic::{AtomicBool, Ordering};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -13,7 +16,7 @@ pub enum Failure {
     #[error("{0}")]
     Run(String),
     #[error("interrupted")]
-    Interrupted,
+    Interrupted { signal: u8 },
 }
 
 impl Failure {
@@ -21,7 +24,7 @@ impl Failure {
         match self {
             Self::Input(_) => 2,
             Self::Run(_) => 3,
-            Self::Interrupted => 130,
+            Self::Interrupted { signal } => 128 + signal,
         }
     }
 }
@@ -45,13 +48,26 @@ impl From<std::io::Error> for Failure {
     }
 }
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+/// The signal that asked long work to stop, or 0.
+static SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 
-/// Asks long work to stop, and says whether that had been asked already.
-pub fn interrupt() -> bool {
-    INTERRUPTED.swap(true, Ordering::Relaxed)
+/// From now on Ctrl-C and SIGTERM ask the work to stop, so that it can remove its drafts and a server's keys. With
+/// `exit_at_once`, or on a second Ctrl-C, they end the process. A second SIGTERM does not: `timeout` sends two.
+pub fn watch_signals(exit_at_once: bool) -> std::io::Result<()> {
+    for signal in [SIGINT, SIGTERM] {
+        let must_exit = Arc::new(AtomicBool::new(exit_at_once));
+        flag::register_conditional_shutdown(signal, 128 + signal, must_exit.clone())?;
+        flag::register_usize(signal, SIGNAL.clone(), signal as usize)?;
+        if signal == SIGINT {
+            flag::register(signal, must_exit)?;
+        }
+    }
+    Ok(())
 }
 
 pub fn unless_interrupted() -> Result<(), Failure> {
-    if INTERRUPTED.load(Ordering::Relaxed) { Err(Failure::Interrupted) } else { Ok(()) }
+    match SIGNAL.load(Ordering::Relaxed) {
+        0 => Ok(()),
+        signal => Err(Failure::Interrupted { signal: signal as u8 }),
+    }
 }

@@ -5,7 +5,7 @@ use super::options::{Changes, Jobs, Output, Strategies};
 use crate::experiment::{DEFAULT_CHECKS, Range, Search};
 use crate::failure::Failure;
 use crate::report::capacity;
-use crate::report::files::Draft;
+use crate::report::files::{Draft, Kind};
 use crate::report::records::Records;
 use crate::scenario::Selection;
 use crate::units::words::listed;
@@ -43,7 +43,7 @@ impl Arguments {
         let source = changes.read(&scenario)?;
         let searches = Search::plan(&source, &Selection { without_gate: true, ..strategies.selection(&check) }, &vary)?;
         let path = output.out.join(&source.name).join("capacity.csv");
-        let mut file = Draft::open(path.clone())?;
+        let mut file = Draft::open(path.clone(), Kind::Table("outcome"))?;
 
         let mut found = Vec::new();
         let count = searches.len() as u64;

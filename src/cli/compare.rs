@@ -1,17 +1,18 @@
 //! `herdsim compare`.
 
-use super::Status;
-use super::console::note;
-use super::options::{Comparing, Format, keep_apart};
+use super::console::Format;
+use super::options::Comparing;
+use super::{Status, ending};
 use crate::failure::Failure;
-use crate::gate::{Comparison, compare, read_summary};
-use crate::metrics::Metric;
-use crate::report::files::Draft;
+use crate::gate::{Pairing, Verdict, pair_up, read_summary};
+use crate::metrics::{Metric, Row};
+use crate::report::files::keep_apart;
 use crate::report::ranking::Ranking;
 use crate::report::records::{comparison_columns, comparison_values, summary_columns, summary_values};
-use crate::report::{junit, terminal, verdicts};
+use crate::report::verdicts;
 use crate::strategy::Strategy;
-use std::io::Write;
+use itertools::Itertools;
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 /// Judge a summary against a baseline, or rank the strategies of one
@@ -57,19 +58,20 @@ impl Arguments {
             return Ok(Status::Done);
         };
         let after = read_summary(&current).map_err(Failure::Input)?;
-        let comparisons = compare(&before, &after, &comparing.matching(strategy)).map_err(Failure::Input)?;
         keep_apart(comparing.junit.clone(), [&baseline, &current])?;
-        if let Some(mut file) = comparing.junit.map(Draft::open).transpose()? {
-            file.write_all(junit::render(&[], &comparisons).as_bytes())?;
-            Draft::publish([file])?;
+        let groups = Row::by_strategy(&after);
+        let names = groups.iter().map(|runs| (runs[0].scenario.as_str(), runs[0].strategy.as_str())).collect_vec();
+        let pairings = pair_up(&before, &names, &comparing.matching(strategy)).map_err(Failure::Input)?;
+        let runs: HashMap<_, _> = names.into_iter().zip(groups.iter().map(Vec::as_slice)).collect();
+        let compare = |pairing: &Pairing| {
+            let own = pairing.current.as_deref().map(|label| runs[&(pairing.scenario.as_str(), label)]);
+            pairing.compare(own.unwrap_or_default(), &[])
+        };
+        let verdict = Verdict { checks: Vec::new(), comparisons: pairings.iter().map(compare).collect() };
+        format.list(&comparison_columns(), verdict.comparisons.iter().flat_map(comparison_values))?;
+        if format.is_for_people() {
+            format.show(&verdicts::blocks(&verdict, comparing.tolerance))?;
         }
-        format.list(&comparison_columns(), comparisons.iter().flat_map(comparison_values))?;
-        let failed = comparisons.iter().any(Comparison::failed);
-        match format.is_for_people() {
-            true => format.show(&verdicts::baseline(&comparisons, comparing.tolerance))?,
-            false if failed => note(&terminal::render(&verdicts::baseline(&comparisons, comparing.tolerance)[..1])),
-            false => {}
-        }
-        Ok(if failed { Status::GateFailed } else { Status::Done })
+        ending::conclude(&[(current.display().to_string(), verdict)], comparing.junit.as_ref())
     }
 }

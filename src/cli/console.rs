@@ -1,6 +1,5 @@
 //! Standard output and standard error.
 
-use super::options::Format;
 use crate::report::records::Records;
 use crate::report::{Block, markdown, terminal};
 use std::io::{self, BufWriter, Stdout, Write};
@@ -34,6 +33,14 @@ impl Write for Console {
 /// Writes to standard error. If that fails there is nowhere left to say so.
 pub fn note(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Csv,
+    Json,
+    Markdown,
 }
 
 impl Format {

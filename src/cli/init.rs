@@ -1,9 +1,9 @@
 //! `herdsim init`.
 
-use super::options::Format;
+use super::console::Format;
 use super::{Status, print};
 use crate::failure::Failure;
-use crate::report::files::Draft;
+use crate::report::files::{Draft, Kind};
 use crate::report::{Block, Table};
 use crate::scenario::Scenario;
 use crate::scenario::templates::{self, TEMPLATES};
@@ -47,7 +47,7 @@ impl Arguments {
         if path.symlink_metadata().is_ok() {
             return Err(exists());
         }
-        let mut file = Draft::open(path.clone())?;
+        let mut file = Draft::open(path.clone(), Kind::Scenario)?;
         file.write_all(text.as_bytes())?;
         if !file.publish_if_new()? {
             return Err(exists());

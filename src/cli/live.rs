@@ -2,18 +2,20 @@
 
 use super::Status;
 use super::options::{Changes, Gate, Output, Strategies};
-use super::session::Session;
+use super::session::{Accept, Backend, Session};
 use crate::experiment::{Pool, Run, Trial};
 use crate::failure::Failure;
 use crate::live::{Live, PostgresServer, RedisServer};
-use std::path::PathBuf;
+use crate::metrics::Mode;
+use crate::scenario::Scenario;
+use std::{path::PathBuf, sync::Arc};
 
 /// Run a scenario in real time, on real Redis and PostgreSQL if given
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   herdsim live http-cache.toml
-  herdsim live http-cache.toml --redis redis://127.0.0.1:6379 --strategy none,distributed-lock
+  herdsim live http-cache.toml --redis redis://127.0.0.1:6379 --strategy none,swr+distributed-lock
   herdsim live shop.toml --postgres postgres://app@127.0.0.1/shop --sql 'SELECT * FROM items WHERE id = $1'")]
 pub struct Arguments {
     /// A scenario file
@@ -40,9 +42,10 @@ pub struct Arguments {
 impl Arguments {
     pub(super) fn execute(self) -> Result<Status, Failure> {
         let Self { scenario, redis, postgres, sql, strategies, changes, output, gate } = &self;
-        let live = Live {
-            redis: redis.as_deref().map(RedisServer::parse).transpose()?,
-            postgres: postgres.as_deref().map(|url| PostgresServer::parse(url, sql.clone())).transpose()?,
+        let live = || {
+            let redis = redis.as_deref().map(RedisServer::parse).transpose()?;
+            let postgres = postgres.as_deref().map(|url| PostgresServer::parse(url, sql.clone())).transpose()?;
+            Ok(LiveRuns { live: Live { redis, postgres }, output })
         };
         let options = [
             ("redis", redis.as_ref().map(|_| "URL")),
@@ -51,22 +54,34 @@ impl Arguments {
         ];
         let options = options.into_iter().filter_map(|(flag, value)| Some((flag, value?.to_string()))).collect();
         let selection = strategies.selection(&gate.check);
-        let session = Session { paths: std::slice::from_ref(scenario), changes, selection, gate, output, options };
-        let plans = session.plan(|scenario| live.mode(scenario))?;
-        session.conduct(&plans, |scenario, accept| {
-            output.announce(Trial::count(scenario), scenario.fields.duration);
-            // The predictions come first, so that they do not compete with the real runs for the processor.
-            let mut predictions = Vec::new();
-            Trial::simulate_all(scenario, &Pool::new(None, output.quiet)?, |run| {
-                predictions.push(run.outcome.summary);
-                Ok(())
-            })?;
-            for (trial, predicted) in Trial::all(scenario).zip(predictions) {
-                output.progress(&format!("  {}, seed {}", trial.strategy, trial.seed));
-                let outcome = live.run(scenario, &trial.strategy, trial.seed)?;
-                accept(Run { label: trial.strategy.to_string(), seed: trial.seed, outcome }, Some(predicted))?;
-            }
+        let paths = std::slice::from_ref(scenario);
+        Session { subcommand: "live", paths, changes, selection, gate, output, options }.conduct(live())
+    }
+}
+
+struct LiveRuns<'a> {
+    live: Live,
+    output: &'a Output,
+}
+
+impl Backend for LiveRuns<'_> {
+    fn mode(&self, scenario: &Scenario) -> Result<Mode, Failure> {
+        self.live.mode(scenario)
+    }
+
+    fn measure(&self, scenario: &Arc<Scenario>, accept: Accept) -> Result<(), Failure> {
+        self.output.announce(Trial::count(scenario), scenario.fields.duration);
+        // The predictions come first, so that they do not compete with the real runs for the processor.
+        let mut predictions = Vec::new();
+        Trial::simulate_all(scenario, &Pool::new(None, self.output.quiet)?, |run| {
+            predictions.push(run.outcome.summary);
             Ok(())
-        })
+        })?;
+        for (trial, predicted) in Trial::all(scenario).zip(predictions) {
+            self.output.progress(&format!("  {}, seed {}", trial.strategy, trial.seed));
+            let outcome = self.live.run(scenario, &trial.strategy, trial.seed)?;
+            accept(Run { label: trial.strategy.to_string(), seed: trial.seed, outcome }, Some(predicted))?;
+        }
+        Ok(())
     }
 }

@@ -3,6 +3,7 @@
 mod capacity;
 mod compare;
 mod console;
+mod ending;
 mod init;
 mod live;
 mod options;
@@ -12,7 +13,7 @@ mod session;
 mod sweep;
 mod validate;
 
-use crate::failure::{Failure, interrupt};
+use crate::failure::{Failure, watch_signals};
 use crate::scenario::Fields;
 use clap::{CommandFactory, Parser, Subcommand};
 use console::{Console, note};
@@ -32,7 +33,7 @@ Examples:
   herdsim run concert.toml
 
 Exit status: 0 done; 1 a check failed or a baseline regressed; 2 bad usage or input;
-3 the run could not be completed or trusted; 130 interrupted."
+3 the run could not be completed, trusted or tested; 130 Ctrl-C; 143 SIGTERM."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -65,35 +66,45 @@ Examples:
     },
 }
 
-/// How a command that did its work ends.
-#[derive(Clone, Copy, PartialEq)]
+/// How a command that did its work ends. Over several scenarios, the greatest decides.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Status {
     Done,
+    NothingJudged,
+    NotTested,
     GateFailed,
 }
 
 /// Runs the `herdsim` command with this process's arguments.
 pub fn command_line() -> ExitCode {
-    match execute(Arguments::parse().command) {
-        Ok(Status::Done) => ExitCode::SUCCESS,
-        Ok(Status::GateFailed) => ExitCode::from(1),
+    let words: Vec<_> = std::env::args_os().collect();
+    let junit_file = ending::junit_path(&words);
+    let arguments = Arguments::try_parse_from(words).unwrap_or_else(|error| {
+        if error.use_stderr() {
+            // The error is not copied, since it may quote a secret.
+            ending::withdraw_junit(junit_file.as_ref(), "the command line is not valid");
+        }
+        error.exit()
+    });
+    // From here on, not even a kill can leave an earlier pass behind.
+    ending::withdraw_junit(junit_file.as_ref(), "herdsim was stopped before it had a verdict");
+    ExitCode::from(match execute(arguments.command) {
+        Ok(Status::Done) => 0,
+        Ok(Status::GateFailed) => 1,
+        Ok(Status::NothingJudged) => 2,
+        Ok(Status::NotTested) => 3,
         Err(failure) => {
             let red = anstyle::AnsiColor::Red.on_default().bold();
             note(&format!("{red}error:{red:#} {failure}\n"));
-            ExitCode::from(failure.exit_status())
+            ending::withdraw_junit(junit_file.as_ref(), &failure.to_string());
+            failure.exit_status()
         }
-    }
+    })
 }
 
 fn execute(command: Command) -> Result<Status, Failure> {
-    // Commands that have drafts or a server's keys to remove stop by themselves, unless Ctrl-C comes twice.
-    let tidies_up = !matches!(command, Command::Compare(_) | Command::Validate(_));
-    let on_interrupt = move || {
-        if interrupt() || !tidies_up {
-            std::process::exit(Failure::Interrupted.exit_status().into());
-        }
-    };
-    ctrlc::set_handler(on_interrupt).map_err(|cause| Failure::Run(format!("cannot watch for Ctrl-C: {cause}")))?;
+    let has_nothing_to_remove = matches!(command, Command::Compare(_) | Command::Validate(_));
+    watch_signals(has_nothing_to_remove).map_err(|cause| Failure::Run(format!("cannot watch for Ctrl-C: {cause}")))?;
     match command {
         Command::Run(arguments) => arguments.execute(),
         Command::Compare(arguments) => arguments.execute(),

@@ -1,6 +1,6 @@
 //! The options that several subcommands share.
 
-use super::console::note;
+use super::console::{Format, note};
 use crate::experiment::Pool;
 use crate::failure::Failure;
 use crate::gate::Matching;
@@ -9,7 +9,7 @@ use crate::scenario::{Override, Selection, Source};
 use crate::strategy::Strategy;
 use crate::units::words::counted;
 use crate::units::{Share, Time};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
 
@@ -43,7 +43,13 @@ impl Changes {
     }
 
     /// The command that gives the same results again. It leaves out what does not change them, such as `--jobs`.
-    pub fn command(&self, subcommand: &str, path: &Path, selection: &Selection, own: &[(&str, String)]) -> String {
+    pub fn command(
+        &self,
+        subcommand: &str,
+        paths: &[PathBuf],
+        selection: &Selection,
+        own: &[(&str, String)],
+    ) -> String {
         let mut options =
             self.set.iter().map(|change| ("set", format!("{}={}", change.field, change.value))).collect_vec();
         options.extend(self.numbers().map(|(field, value)| (field, value.to_string())));
@@ -52,7 +58,7 @@ impl Changes {
         options.extend(selection.checks.iter().map(|check| ("check", check.clone())));
         let quote = |word: &str| shlex::try_quote(word).map_or(word.into(), String::from);
         let options = options.iter().chain(own).map(|(flag, value)| format!(" --{flag} {}", quote(value))).join("");
-        format!("herdsim {subcommand} {}{options}", quote(&path.to_string_lossy()))
+        format!("herdsim {subcommand} {}{options}", paths.iter().map(|path| quote(&path.to_string_lossy())).join(" "))
     }
 }
 
@@ -80,14 +86,6 @@ impl Jobs {
     pub fn pool(&self, output: &Output) -> Result<Pool, Failure> {
         Pool::new(self.jobs.map(usize::from), output.quiet)
     }
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Table,
-    Csv,
-    Json,
-    Markdown,
 }
 
 #[derive(Args)]
@@ -156,6 +154,7 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 
 impl Comparing {
     pub fn matching(&self, only: Option<Vec<Strategy>>) -> Matching {
+        let only = only.map(|only| only.iter().map(Strategy::to_string).collect());
         Matching { tolerance: self.tolerance, pairs: self.pair.clone(), only }
     }
 }
@@ -173,31 +172,17 @@ pub struct Gate {
     pub comparing: Comparing,
 }
 
-/// Refuses to write over a file that the command reads.
-pub fn keep_apart<'a>(
-    outputs: impl IntoIterator<Item = PathBuf>,
-    inputs: impl IntoIterator<Item = &'a PathBuf>,
-) -> Result<(), Failure> {
-    let inputs = inputs.into_iter().filter_map(|input| input.canonicalize().ok()).collect_vec();
-    match outputs.into_iter().find(|output| resolve(output).is_some_and(|output| inputs.contains(&output))) {
-        Some(output) => Err(Failure::Input(format!(
-            "this would overwrite {}, which it was given to read: write elsewhere with --out or --junit, or read a copy",
-            output.display()
-        ))),
-        None => Ok(()),
-    }
-}
-
-/// Where a path will lead once its folders have been created.
-fn resolve(path: &Path) -> Option<PathBuf> {
-    let mut resolved = PathBuf::new();
-    for part in std::path::absolute(path).ok()?.components() {
-        if part == std::path::Component::ParentDir {
-            resolved.pop();
-        } else {
-            resolved.push(part);
-            resolved = resolved.canonicalize().unwrap_or(resolved);
+impl Gate {
+    /// The options with which a command repeats the comparison with the baseline.
+    pub fn baseline_options(&self, output: &Output) -> Vec<(&'static str, String)> {
+        if self.baseline.is_empty() {
+            return Vec::new();
         }
+        let mut options = self.baseline.iter().map(|path| ("baseline", path.display().to_string())).collect_vec();
+        options.push(("tolerance", self.comparing.tolerance.into()));
+        options.extend(self.comparing.pair.iter().map(|(old, new)| ("pair", format!("{old}={new}"))));
+        // In another folder, the results might land on the baseline.
+        options.push(("out", output.out.display().to_string()));
+        options
     }
-    Some(resolved)
 }

@@ -2,14 +2,15 @@
 
 use super::Status;
 use super::options::{Changes, Gate, Output};
-use super::session::Session;
+use super::session::{Accept, Backend, Session};
 use crate::experiment::Run;
 use crate::failure::Failure;
+use crate::metrics::Mode;
 use crate::probe::{Probe, Target, parse_headers};
-use crate::scenario::{DEFAULT_LABEL, Selection};
+use crate::scenario::{DEFAULT_LABEL, Scenario, Selection};
 use itertools::Itertools;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 /// Load-test a real HTTP cache, and count what reaches its origin
 #[derive(clap::Args)]
@@ -56,21 +57,38 @@ fn label(text: &str) -> Result<String, &'static str> {
 impl Arguments {
     pub(super) fn execute(self) -> Result<Status, Failure> {
         let Self { scenario, url, origin, label, header, changes, output, gate } = &self;
-        let probe = Probe {
-            headers: parse_headers(header)?,
-            targets: url.iter().map(|url| Target::parse(url)).try_collect()?,
-            origin: *origin,
-        };
-        let mut options = probe.targets.iter().map(|target| ("url", target.shown.clone())).collect_vec();
-        options.push(("origin", origin.to_string()));
-        options.extend(probe.headers.keys().map(|name| ("header", format!("{name}: ..."))));
+        let runs = parse_headers(header).and_then(|headers| {
+            let targets = url.iter().map(|url| Target::parse(url)).try_collect()?;
+            Ok(ProbeRuns { probe: Probe { headers, targets, origin: *origin }, label, output })
+        });
+        let mut options = Vec::new();
+        if let Ok(ProbeRuns { probe, .. }) = &runs {
+            options.extend(probe.targets.iter().map(|target| ("url", target.shown.clone())));
+            options.push(("origin", origin.to_string()));
+            options.extend(probe.headers.keys().map(|name| ("header", format!("{name}: ..."))));
+        }
         let selection = Selection { checks: gate.check.clone(), label: Some(label.clone()), ..Selection::default() };
-        let session = Session { paths: std::slice::from_ref(scenario), changes, selection, gate, output, options };
-        session.conduct(&session.plan(Probe::mode)?, |scenario, accept| {
-            output.announce(scenario.fields.runs.0, scenario.fields.duration);
-            scenario.seeds().try_for_each(|seed| {
-                accept(Run { label: label.clone(), seed, outcome: probe.run(scenario, seed)? }, None)
-            })
-        })
+        let paths = std::slice::from_ref(scenario);
+        Session { subcommand: "probe", paths, changes, selection, gate, output, options }.conduct(runs)
+    }
+}
+
+struct ProbeRuns<'a> {
+    probe: Probe,
+    label: &'a str,
+    output: &'a Output,
+}
+
+impl Backend for ProbeRuns<'_> {
+    fn mode(&self, scenario: &Scenario) -> Result<Mode, Failure> {
+        Probe::mode(scenario)
+    }
+
+    fn measure(&self, scenario: &Arc<Scenario>, accept: Accept) -> Result<(), Failure> {
+        self.output.announce(scenario.fields.runs.0, scenario.fields.duration);
+        for seed in scenario.seeds() {
+            accept(Run { label: self.label.into(), seed, outcome: self.probe.run(scenario, seed)? }, None)?;
+        }
+        Ok(())
     }
 }

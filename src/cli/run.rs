@@ -2,18 +2,20 @@
 
 use super::Status;
 use super::options::{Changes, Gate, Jobs, Output, Strategies};
-use super::session::Session;
-use crate::experiment::Trial;
+use super::session::{Accept, Backend, Session};
+use crate::experiment::{Pool, Trial};
 use crate::failure::Failure;
-use crate::metrics::Mode;
-use std::path::PathBuf;
+use crate::metrics::{Mode, Row};
+use crate::scenario::Scenario;
+use itertools::Itertools;
+use std::{path::PathBuf, sync::Arc};
 
 /// Simulate scenarios under each strategy, and compare the results
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   herdsim run concert.toml
-  herdsim run concert.toml --strategy none,swr --set clients.count=100000 --runs 10
+  herdsim run concert.toml --strategy swr,distributed-lock --set clients.count=100000 --runs 10
   herdsim run concert.toml --check \"swr: p99 < 300ms\" --baseline baseline/concert/summary.csv")]
 pub struct Arguments {
     /// Scenario files; `herdsim init` writes one
@@ -35,8 +37,31 @@ impl Arguments {
     pub(super) fn execute(self) -> Result<Status, Failure> {
         let Self { scenarios, strategies, changes, jobs, output, gate } = &self;
         let selection = strategies.selection(&gate.check);
-        let session = Session { paths: scenarios, changes, selection, gate, output, options: Vec::new() };
-        let (plans, pool) = (session.plan(|_| Ok(Mode::default()))?, jobs.pool(output)?);
-        session.conduct(&plans, |scenario, accept| Trial::simulate_all(scenario, &pool, |run| accept(run, None)))
+        let session =
+            Session { subcommand: "run", paths: scenarios, changes, selection, gate, output, options: Vec::new() };
+        session.conduct(jobs.pool(output))
+    }
+}
+
+impl Backend for Pool {
+    fn mode(&self, _: &Scenario) -> Result<Mode, Failure> {
+        Ok(Mode::default())
+    }
+
+    fn measure(&self, scenario: &Arc<Scenario>, accept: Accept) -> Result<(), Failure> {
+        Trial::simulate_all(scenario, self, |run| accept(run, None))
+    }
+
+    fn more_runs(&self, scenario: &Arc<Scenario>, strategy: &str, count: usize) -> Result<Vec<Row>, Failure> {
+        let strategies = scenario.fields.strategies.iter().filter(|listed| listed.name() == strategy);
+        let trials = strategies.cartesian_product((scenario.seeds().end..).take(count));
+        let trials =
+            trials.map(|(strategy, seed)| Ok(Trial { scenario: scenario.clone(), strategy: strategy.clone(), seed }));
+        let mut rows = Vec::new();
+        self.map_in_order(count as u64, trials, Trial::summarise, |row| {
+            rows.push(row);
+            Ok(())
+        })?;
+        Ok(rows)
     }
 }

@@ -1,26 +1,41 @@
 //! What `run`, `live` and `probe` share: check the input, make the runs, write the files, report, and judge.
 
-use super::Status;
 use super::console::note;
-use super::options::{Changes, Gate, Output, keep_apart};
+use super::options::{Changes, Gate, Output};
+use super::{Status, ending};
 use crate::experiment::{Results, Run};
 use crate::failure::Failure;
-use crate::gate::{Comparison, Judgement, Matching, Standing, compare, read_summary};
+use crate::gate::{Comparison, Pairing, Standing, Verdict, pair_up, read_summary};
 use crate::metrics::{Mode, Row, Summary};
-use crate::report::files::Draft;
+use crate::report::files::{Draft, Kind, keep_apart};
 use crate::report::records::{summary_columns, summary_values};
 use crate::report::run_files::{self, RunFiles};
-use crate::report::{self, Block, html, junit, terminal, verdicts};
+use crate::report::{self, Block, html, terminal, verdicts};
 use crate::scenario::{Scenario, Selection};
 use crate::units::words::quoted;
 use itertools::Itertools;
-use std::io::Write;
-use std::{path::PathBuf, sync::Arc};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// Takes a finished run, and the simulator's prediction for it if it was a real one.
 pub type Accept<'a> = &'a mut dyn FnMut(Run, Option<Summary>) -> Result<(), Failure>;
 
+/// What makes a session's runs.
+pub trait Backend {
+    /// Refuses what it cannot do, and says what it cannot measure.
+    fn mode(&self, scenario: &Scenario) -> Result<Mode, Failure>;
+
+    /// Makes one scenario's runs, in the order of `summary.csv`.
+    fn measure(&self, scenario: &Arc<Scenario>, accept: Accept) -> Result<(), Failure>;
+
+    /// Runs a strategy on further seeds, if that is cheap.
+    fn more_runs(&self, _scenario: &Arc<Scenario>, _strategy: &str, _count: usize) -> Result<Vec<Row>, Failure> {
+        Ok(Vec::new())
+    }
+}
+
 pub struct Session<'a> {
+    pub subcommand: &'static str,
     pub paths: &'a [PathBuf],
     pub changes: &'a Changes,
     pub selection: Selection,
@@ -31,179 +46,179 @@ pub struct Session<'a> {
 }
 
 /// A scenario, and how it will be measured.
-pub struct Plan {
-    pub scenario: Arc<Scenario>,
-    pub mode: Mode,
-}
-
-struct Baseline {
-    rows: Vec<Row>,
-    matching: Matching,
+struct Plan<'a> {
+    path: &'a PathBuf,
+    scenario: Arc<Scenario>,
+    mode: Mode,
 }
 
 impl Session<'_> {
-    /// `mode` refuses what the back end cannot do, and says what it cannot measure.
-    pub fn plan(&self, mode: impl Fn(&Scenario) -> Result<Mode, Failure>) -> Result<Vec<Plan>, Failure> {
-        let plan = |path: &PathBuf| {
-            let scenario = self.changes.read(path)?.scenario(&self.selection)?;
-            let mode = mode(&scenario)?;
-            let checks = scenario.rules.iter().filter(|rule| !rule.skipped).map(|rule| &rule.check).collect_vec();
-            if let Some(check) = checks.iter().find(|check| mode.unmeasured.contains(&check.metric)) {
-                let (mode, metric) = (mode.name.unwrap_or("run"), check.metric.name());
-                return Err(Failure::Input(format!(
-                    "the check \"{check}\" cannot be judged: {mode} cannot measure `{metric}` here"
-                )));
+    /// It takes the back end's error too, so that no way of failing leaves a page that says the gate passed.
+    pub fn conduct(&self, backend: Result<impl Backend, Failure>) -> Result<Status, Failure> {
+        let status = backend.and_then(|backend| self.run_all(&backend));
+        if let Err(failure @ (Failure::Input(_) | Failure::Run(_))) = &status {
+            for path in self.paths {
+                ending::withdraw_page(&self.folder(path).join(run_files::PAGE), &failure.to_string());
             }
-            if !checks.is_empty() || !self.gate.baseline.is_empty() {
-                scenario.refuse_idle_gate()?;
-            }
-            Ok(Plan { scenario: scenario.into(), mode })
-        };
-        let plans: Vec<Plan> = self.paths.iter().map(plan).try_collect()?;
+        }
+        status
+    }
+
+    fn folder(&self, scenario: &Path) -> PathBuf {
+        let name = scenario.file_stem().unwrap_or_default().to_string_lossy();
+        self.output.out.join(if self.subcommand == "run" { name.into() } else { format!("{name}-{}", self.subcommand) })
+    }
+
+    fn plan<'a>(&self, path: &'a PathBuf, backend: &impl Backend) -> Result<Plan<'a>, Failure> {
+        let scenario = self.changes.read(path)?.scenario(&self.selection)?;
+        let mode = backend.mode(&scenario)?;
+        let checks = scenario.rules.iter().filter(|rule| !rule.skipped).map(|rule| &rule.check).collect_vec();
+        if let Some(check) = checks.iter().find(|check| mode.unmeasured.contains(&check.metric)) {
+            let (mode, metric) = (self.subcommand, check.metric.name());
+            return Err(Failure::Input(format!(
+                "the check \"{check}\" cannot be judged: {mode} cannot measure `{metric}` here"
+            )));
+        }
+        if !checks.is_empty() || !self.gate.baseline.is_empty() {
+            scenario.refuse_idle_gate()?;
+        }
+        Ok(Plan { path, scenario: scenario.into(), mode })
+    }
+
+    /// Refuses, before the long work, results that could not be written or would mean nothing.
+    fn check_outputs(&self, plans: &[Plan]) -> Result<(), Failure> {
         if let Some(name) =
             plans.iter().map(|plan| plan.scenario.name()).duplicates_by(|name| name.to_lowercase()).next()
         {
+            let name = quoted(name);
             return Err(Failure::Input(format!(
-                "two scenarios are named {}, and would share a folder: rename one",
-                quoted(name)
+                "two scenarios are named {name}, and would share a folder: rename one"
             )));
         }
-        let files = plans.iter().flat_map(|plan| run_files::NAMES.map(|name| self.folder(plan).join(name)));
+        let files = plans.iter().flat_map(|plan| run_files::FILES.map(|(name, _)| self.folder(plan.path).join(name)));
         keep_apart(files.chain(self.gate.comparing.junit.clone()), self.paths.iter().chain(&self.gate.baseline))?;
-        Ok(plans)
-    }
-
-    fn folder(&self, Plan { scenario, mode }: &Plan) -> PathBuf {
-        self.output.out.join([scenario.name()].into_iter().chain(mode.name).join("-"))
-    }
-
-    fn read_baseline(&self, plans: &[Plan]) -> Result<Option<Baseline>, Failure> {
-        if self.gate.baseline.is_empty() {
-            let refusal = Failure::Input("--pair compares with a baseline: add --baseline SUMMARY.csv".into());
-            return if self.gate.comparing.pair.is_empty() { Ok(None) } else { Err(refusal) };
+        if let Some(path) = &self.gate.comparing.junit {
+            Draft::open(path.clone(), Kind::Junit)?;
+            if self.gate.baseline.is_empty() && plans.iter().all(|plan| plan.scenario.rules.is_empty()) {
+                return Err(Failure::Input(
+                    "--junit would report a gate that judges nothing: add a [gate], a --check or a --baseline".into(),
+                ));
+            }
         }
-        let rows: Vec<Row> = self
-            .gate
-            .baseline
-            .iter()
-            .map(|path| read_summary(path))
-            .flatten_ok()
-            .try_collect()
-            .map_err(Failure::Input)?;
+        Ok(())
+    }
+
+    fn read_baseline(&self) -> Result<Vec<Row>, Failure> {
+        if self.gate.baseline.is_empty() && !self.gate.comparing.pair.is_empty() {
+            return Err(Failure::Input("--pair compares with a baseline: add --baseline SUMMARY.csv".into()));
+        }
+        let rows = self.gate.baseline.iter().map(|path| read_summary(path)).flatten_ok();
+        let rows: Vec<Row> = rows.try_collect().map_err(Failure::Input)?;
         if let Some(row) = rows.iter().duplicates_by(|row| (&row.scenario, &row.strategy, row.seed)).next() {
-            return Err(Failure::Input(format!(
-                "two baselines hold the same run of {}: give only one",
-                quoted(&row.scenario)
-            )));
+            let name = quoted(&row.scenario);
+            return Err(Failure::Input(format!("two baselines hold the same run of {name}: give only one")));
         }
-        let baseline = Baseline { rows, matching: self.gate.comparing.matching(self.selection.strategies.clone()) };
-        // Matching needs only the names, so a baseline that does not fit is refused before the long work.
-        let names = plans.iter().flat_map(|Plan { scenario, .. }| {
-            let labels = self
-                .selection
-                .label
-                .clone()
-                .map_or_else(|| scenario.strategies().map(String::from).collect(), |label| vec![label]);
-            labels.into_iter().map(|strategy| Row {
-                scenario: scenario.name().into(),
-                strategy,
-                seed: 0,
-                summary: Summary::default(),
-            })
-        });
-        baseline.compare(&names.collect_vec())?;
-        Ok(Some(baseline))
+        Ok(rows)
     }
 
-    /// `measure` makes one scenario's runs, in the order of `summary.csv`.
-    pub fn conduct(
-        &self,
-        plans: &[Plan],
-        mut measure: impl FnMut(&Arc<Scenario>, Accept) -> Result<(), Failure>,
-    ) -> Result<Status, Failure> {
-        let baseline = self.read_baseline(plans)?;
-        let junit_file = self.gate.comparing.junit.clone().map(Draft::open).transpose()?;
-        let (mut all_rows, mut all_checks, mut comparisons) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, (plan, path)) in plans.iter().zip(self.paths).enumerate() {
-            let mut files = RunFiles::open(&self.folder(plan))?;
+    fn pairings<'a>(&self, baseline: &'a [Row], plans: &[Plan]) -> Result<Vec<Pairing<'a>>, Failure> {
+        if baseline.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut names = Vec::new();
+        for Plan { scenario, .. } in plans {
+            match &self.selection.label {
+                Some(label) => names.push((scenario.name(), label.as_str())),
+                None => names.extend(scenario.strategies().map(|strategy| (scenario.name(), strategy))),
+            }
+        }
+        let matching = self.gate.comparing.matching(self.selection.strategies.clone());
+        pair_up(baseline, &names, &matching).map_err(Failure::Input)
+    }
+
+    fn run_all(&self, backend: &impl Backend) -> Result<Status, Failure> {
+        let plans: Vec<Plan> = self.paths.iter().map(|path| self.plan(path, backend)).try_collect()?;
+        self.check_outputs(&plans)?;
+        let baseline = self.read_baseline()?;
+        let pairings = self.pairings(&baseline, &plans)?;
+        let did_not_run = |pairing: &&Pairing| plans.iter().all(|plan| plan.scenario.name() != pairing.scenario);
+        let absent = pairings.iter().filter(did_not_run).map(|pairing| pairing.compare(&[], &[])).collect_vec();
+
+        let (mut all_rows, mut verdicts) = (Vec::new(), Vec::new());
+        for (index, plan) in plans.iter().enumerate() {
+            let mut files = RunFiles::open(&self.folder(plan.path))?;
             let mut results = Results::new(plan.scenario.clone(), plan.mode.clone());
-            measure(&plan.scenario, &mut |run, predicted| {
+            backend.measure(&plan.scenario, &mut |run, predicted| {
                 files.add(&results, &run)?;
                 results.add(run, predicted);
                 Ok(())
             })?;
 
             let rows = results.rows().cloned().collect_vec();
-            let judgements = plan.scenario.rules.iter().map(|rule| rule.judge(&rows)).collect_vec();
-            let own = baseline.as_ref().and_then(|baseline| baseline.of_one_scenario(&rows, plans.len() > 1));
-            let command = self.changes.command(plan.mode.name.unwrap_or("run"), path, &self.selection, &self.options);
-            files.publish(
-                &results,
-                &html::run_report(&results, &self.verdicts(&judgements, &own.unwrap_or_default()), &command),
-            )?;
+            let own = pairings.iter().filter(|pairing| pairing.scenario == plan.scenario.name());
+            let mut verdict = Verdict {
+                checks: plan.scenario.rules.iter().map(|rule| rule.judge(&rows)).collect(),
+                comparisons: own.map(|pairing| compare(pairing, &rows, &plan.scenario, backend)).try_collect()?,
+            };
+            // A scenario that is missing has no page of its own, so it fails every other.
+            let mut on_page = verdict.clone();
+            on_page.comparisons.extend(absent.iter().cloned());
+            let page = html::run_report(&results, &on_page, self.gate.comparing.tolerance, &self.command(plan));
+            files.publish(&results, &page)?;
 
-            // The baseline is judged once, over all the scenarios, and shown below the last.
-            all_rows.extend(rows);
-            if let Some(baseline) = baseline.as_ref().filter(|_| index + 1 == plans.len()) {
-                comparisons = baseline.compare(&all_rows)?;
+            if index + 1 == plans.len() {
+                verdict = on_page;
             }
             if index > 0 && self.output.has_report() {
                 super::print(b"\n")?;
             }
-            self.report(plan, &results, &judgements, &comparisons)?;
-            all_checks.push((plan.scenario.name().to_string(), judgements));
-        }
-
-        if let Some(mut file) = junit_file {
-            file.write_all(junit::render(&all_checks, &comparisons).as_bytes())?;
-            Draft::publish([file])?;
+            self.report(plan, &results, &verdict)?;
+            all_rows.extend(rows);
+            verdicts.push((plan.scenario.name().to_string(), verdict));
         }
         self.output.format.list(&summary_columns(), all_rows.iter().map(summary_values))?;
-        let failed = any_failed(all_checks.iter().flat_map(|(_, judgements)| judgements), &comparisons);
-        Ok(if failed { Status::GateFailed } else { Status::Done })
+        ending::conclude(&verdicts, self.gate.comparing.junit.as_ref())
     }
 
-    fn verdicts(&self, judgements: &[Judgement], comparisons: &[Comparison]) -> Vec<Block> {
-        let baseline =
-            (!comparisons.is_empty()).then(|| verdicts::baseline(comparisons, self.gate.comparing.tolerance));
-        verdicts::checks(judgements).into_iter().chain(baseline.into_iter().flatten()).collect()
+    /// The command that gives a page's results and verdict again.
+    fn command(&self, plan: &Plan) -> String {
+        // Without the other scenarios, their baselines would be missing.
+        let paths = if self.gate.baseline.is_empty() { std::slice::from_ref(plan.path) } else { self.paths };
+        let options = [self.options.clone(), self.gate.baseline_options(self.output)].concat();
+        self.changes.command(self.subcommand, paths, &self.selection, &options)
     }
 
-    /// Without a report on standard output, the gate's results go to standard error.
-    fn report(
-        &self,
-        plan: &Plan,
-        results: &Results,
-        judgements: &[Judgement],
-        comparisons: &[Comparison],
-    ) -> Result<(), Failure> {
-        let gate = self.verdicts(judgements, comparisons);
+    /// Without a report on standard output, the gate's tables go to standard error.
+    fn report(&self, plan: &Plan, results: &Results, verdict: &Verdict) -> Result<(), Failure> {
+        let gate = verdicts::blocks(verdict, self.gate.comparing.tolerance);
         if self.output.has_report() {
             let blocks = report::results::blocks(results).into_iter().chain(gate).collect();
-            return self.output.show(blocks, &self.folder(plan).join("report.html"));
+            return self.output.show(blocks, &self.folder(plan.path).join(run_files::PAGE));
         }
-        if !gate.is_empty() && (!self.output.quiet || any_failed(judgements, comparisons)) {
+        if verdict.standing().is_some_and(|standing| !self.output.quiet || standing != Standing::Passed) {
             let title = Block::Title(plan.scenario.name().into());
-            note(&terminal::render(&[title].into_iter().chain(gate).collect_vec()));
+            note(&(terminal::render(&[title].into_iter().chain(gate).collect_vec()) + "\n"));
         }
         Ok(())
     }
 }
 
-fn any_failed<'a>(judgements: impl IntoIterator<Item = &'a Judgement>, comparisons: &[Comparison]) -> bool {
-    judgements.into_iter().any(|judgement| judgement.standing == Standing::Failed)
-        || comparisons.iter().any(Comparison::failed)
-}
-
-impl Baseline {
-    fn compare(&self, current: &[Row]) -> Result<Vec<Comparison>, Failure> {
-        compare(&self.rows, current, &self.matching).map_err(Failure::Input)
+/// Where too few runs leave a regression in doubt, it asks for more.
+fn compare(
+    pairing: &Pairing,
+    rows: &[Row],
+    scenario: &Arc<Scenario>,
+    backend: &impl Backend,
+) -> Result<Comparison, Failure> {
+    let runs = rows.iter().filter(|row| pairing.current.as_ref() == Some(&row.strategy)).collect_vec();
+    let at_first = pairing.compare(&runs, &[]);
+    if at_first.runs_wanted() == 0 {
+        return Ok(at_first);
     }
-
-    /// The part of the comparison that belongs in one scenario's page.
-    fn of_one_scenario(&self, current: &[Row], among_several: bool) -> Option<Vec<Comparison>> {
-        let own =
-            self.rows.iter().filter(|row| !among_several || row.scenario == current[0].scenario).cloned().collect_vec();
-        compare(&own, current, &self.matching).ok()
+    match backend.more_runs(scenario, &runs[0].strategy, at_first.runs_wanted()) {
+        Ok(more) => Ok(pairing.compare(&runs, &more)),
+        // A further run in which work piles up is no reason to excuse the first.
+        Err(Failure::Run(_)) => Ok(at_first),
+        Err(failure) => Err(failure),
     }
 }

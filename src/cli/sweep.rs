@@ -4,10 +4,10 @@ use super::Status;
 use super::options::{Changes, Jobs, Output, Strategies};
 use crate::experiment::{Axis, Grid, Shard};
 use crate::failure::Failure;
-use crate::report::files::Draft;
+use crate::report::files::{Draft, Kind};
+use crate::report::html;
 use crate::report::records::Records;
 use crate::report::sweep::{self, Digest};
-use crate::report::{Block, html};
 use crate::scenario::Selection;
 use itertools::Itertools;
 use std::io::Write;
@@ -46,13 +46,15 @@ impl Arguments {
         let mut options =
             vary.iter().map(|axis| ("vary", format!("{}={}", axis.field, axis.values.join(",")))).collect_vec();
         options.extend((shard.of > 1).then(|| ("shard", format!("{}/{}", shard.number, shard.of))));
-        let command = changes.command("sweep", &path, &selection, &options);
+        let command = changes.command("sweep", std::slice::from_ref(&path), &selection, &options);
         let grid = Grid::new(changes.read(&path)?, selection, vary, shard)?;
         let first = grid.scenario(0)?;
 
         let folder = output.out.join(first.name());
-        let (mut rows_file, mut page) =
-            (Draft::open(folder.join("sweep.csv"))?, Draft::open(folder.join("sweep.html"))?);
+        let (mut rows_file, mut page) = (
+            Draft::open(folder.join("sweep.csv"), Kind::Table("seed"))?,
+            Draft::open(folder.join("sweep.html"), Kind::Page)?,
+        );
         let columns = sweep::columns(&grid);
         let (mut rows, mut printed) = (Records::csv(&mut rows_file, &columns)?, output.format.records(&columns)?);
         let mut digest = Digest::default();
@@ -70,7 +72,7 @@ impl Arguments {
 
         printed.map_or(Ok(()), Records::finish)?;
         if output.has_report() {
-            let blocks = sweep::introduction(&first, &grid).into_iter().chain([Block::Table(digest.table(&grid))]);
+            let blocks = sweep::introduction(&first, &grid).into_iter().chain(digest.blocks(&grid));
             output.show(blocks.collect(), &folder.join("sweep.html"))?;
         }
         Ok(Status::Done)

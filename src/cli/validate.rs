@@ -1,7 +1,9 @@
 //! `herdsim validate`.
 
+use super::console::note;
 use super::{Status, print};
 use crate::failure::Failure;
+use crate::metrics::Gap;
 use crate::scenario::{ScenarioError, Selection, Source};
 use crate::units::words::printable;
 use itertools::Itertools;
@@ -38,5 +40,13 @@ impl Arguments {
 
 fn check(path: &Path, selection: &Selection) -> Result<(), ScenarioError> {
     let scenario = Source::read(path)?.scenario(selection)?;
-    if scenario.rules.iter().all(|rule| rule.skipped) { Ok(()) } else { scenario.refuse_idle_gate() }
+    if scenario.rules.iter().any(|rule| !rule.skipped) {
+        scenario.refuse_idle_gate()?;
+        let never_missed = scenario.hot_groups_never_missed();
+        if !never_missed.is_empty() {
+            let (path, gap) = (printable(&path.to_string_lossy()), Gap::HotKeysNeverLoaded(never_missed).explain());
+            note(&format!("warning: {path}: unless a defence loads early, its gate will end as not tested: {gap}.\n"));
+        }
+    }
+    Ok(())
 }

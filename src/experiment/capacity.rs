@@ -4,13 +4,12 @@ use super::Trial;
 use super::range::{Range, Scale};
 use crate::failure::Failure;
 use crate::gate::Standing;
-use crate::metrics::Metric;
 use crate::scenario::{Scenario, Selection, Source};
 use crate::sim::Progress;
 use crate::strategy::Strategy;
 use itertools::Itertools;
 use rayon::prelude::*;
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 pub const DEFAULT_CHECKS: [&str; 2] = ["error_rate < 1%", "bad_seconds == 0"];
 /// The range is first tried at the ends of this many equal steps, to see whether the outcome flips more than once.
@@ -31,13 +30,18 @@ pub struct Search {
 pub struct Tried {
     pub value: f64,
     pub text: String,
-    /// Why it failed; `None` if it passed.
-    pub failure: Option<String>,
+    pub standing: Standing,
+    /// Why it failed, or was not tested.
+    pub because: Option<String>,
 }
 
 impl Tried {
     pub fn passed(&self) -> bool {
-        self.failure.is_none()
+        self.standing == Standing::Passed
+    }
+
+    pub fn is_tested(&self) -> bool {
+        self.standing != Standing::NotTested
     }
 }
 
@@ -50,8 +54,12 @@ pub struct Capacity {
 }
 
 impl Capacity {
+    pub fn tested(&self) -> impl Iterator<Item = &Tried> {
+        self.survey.iter().filter(|tried| tried.is_tested())
+    }
+
     pub fn is_monotonic(&self) -> bool {
-        self.survey.iter().map(Tried::passed).dedup().count() <= 2
+        self.tested().map(Tried::passed).dedup().count() <= 2
     }
 }
 
@@ -60,7 +68,7 @@ impl Search {
     pub fn plan(source: &Source, selection: &Selection, range: &Range) -> Result<Vec<Self>, Failure> {
         let scenario = |value, selection: &Selection| source.with([range.at(value)]).scenario(selection);
         let (low, high) = (scenario(range.low, selection)?, scenario(range.high, selection)?);
-        if !low.could_miss() {
+        if low.refuse_idle_gate().is_err() {
             high.refuse_idle_gate()?;
         }
         // The field itself knows whether it takes fractions.
@@ -90,47 +98,60 @@ impl Search {
         let values = [low].into_iter().chain(inner).chain([high]).dedup().collect_vec();
         let survey: Vec<Tried> = values.into_par_iter().map(|value| self.attempt(value)).collect::<Result<_, _>>()?;
         progress(0.5);
+        let mut capacity = Capacity { strategy: self.strategy.to_string(), edge: None, survey };
         // Where the outcome flips more than once, the safe answer is the flip nearest to the end that passes.
-        let mut flips = survey.iter().tuple_windows().filter(|(a, b)| a.passed() != b.passed());
-        let only_high_passes = !survey[0].passed() && survey[survey.len() - 1].passed();
-        let flip = if only_high_passes { flips.last() } else { flips.next() };
-        let edge =
-            flip.map(
-                |(a, b)| if a.passed() { self.narrow(a.clone(), b.clone()) } else { self.narrow(b.clone(), a.clone()) },
-            );
-        Ok(Capacity { strategy: self.strategy.to_string(), edge: edge.transpose()?, survey })
+        let tested = capacity.tested().cloned().collect_vec();
+        let mut flips = tested.iter().tuple_windows().filter(|(a, b)| a.passed() != b.passed());
+        let only_high_passes =
+            tested.first().is_some_and(|low| !low.passed()) && tested.last().is_some_and(Tried::passed);
+        if let Some((low, high)) = if only_high_passes { flips.last() } else { flips.next() } {
+            let (passing, failing) = if low.passed() { (low, high) } else { (high, low) };
+            self.narrow(passing.clone(), failing.clone(), &mut capacity)?;
+        }
+        Ok(capacity)
     }
 
-    fn narrow(&self, mut passing: Tried, mut failing: Tried) -> Result<(Tried, Tried), Failure> {
+    fn narrow(&self, mut passing: Tried, mut failing: Tried, capacity: &mut Capacity) -> Result<(), Failure> {
         while passing.value.max(failing.value) > PRECISION * passing.value.min(failing.value)
             && let Some(middle) = self.range.between(passing.value, failing.value, 0.5)
         {
             let tried = self.attempt(middle)?;
-            if tried.passed() { passing = tried } else { failing = tried }
+            match tried.standing {
+                Standing::Passed => passing = tried,
+                Standing::Failed => failing = tried,
+                // It says nothing about either half.
+                _ => {
+                    if let Err(place) = capacity.survey.binary_search_by(|other| other.value.total_cmp(&middle)) {
+                        capacity.survey.insert(place, tried);
+                    }
+                    break;
+                }
+            }
         }
-        Ok((passing, failing))
+        capacity.edge = Some((passing, failing));
+        Ok(())
     }
 
     fn attempt(&self, value: f64) -> Result<Tried, Failure> {
         let scenario = Arc::new(self.source.with([self.range.at(value)]).scenario(&self.selection)?);
-        Ok(Tried { value, text: self.range.text(value), failure: first_failure(&scenario) })
+        let (standing, because) = judge(&scenario);
+        Ok(Tried { value, text: self.range.text(value), standing, because })
     }
 }
 
-fn first_failure(scenario: &Arc<Scenario>) -> Option<String> {
+fn judge(scenario: &Arc<Scenario>) -> (Standing, Option<String>) {
     let rows = Trial::all(scenario).collect_vec().into_par_iter().map(|trial| trial.summarise(&|_| ()));
     let Ok(rows) = rows.collect::<Result<Vec<_>, _>>() else {
-        return Some("work piled up until the run was stopped".into());
+        return (Standing::Failed, Some("work piled up until the run was stopped".into()));
     };
-    // A range may start at no traffic at all, which breaks nothing though it measures nothing.
-    if rows.iter().all(|row| row.summary.or_zero(Metric::Requests) == 0.0) {
-        return None;
-    }
-    let failed =
-        scenario.rules.iter().map(|rule| rule.judge(&rows)).find(|judgement| judgement.standing == Standing::Failed)?;
-    Some(format!(
-        "{} (was {})",
-        failed.rule.check,
-        failed.rule.check.metric.show_both(failed.measured, failed.limit)[0]
-    ))
+    let judgements = scenario.rules.iter().map(|rule| rule.judge(&rows));
+    let worst = judgements.min_by_key(|judgement| Reverse(judgement.standing)).expect("a search has a check");
+    let because = match (worst.standing, worst.gap) {
+        (Standing::Failed, _) => {
+            let [measured, _] = worst.rule.check.metric.show_both(worst.measured, worst.limit);
+            Some(format!("{} (was {measured})", worst.rule.check))
+        }
+        (_, gap) => gap.map(|(_, gap)| gap.explain()),
+    };
+    (worst.standing, because)
 }

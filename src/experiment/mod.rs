@@ -6,7 +6,7 @@ mod range;
 mod results;
 mod sweep;
 
-pub use capacity::{Capacity, DEFAULT_CHECKS, Search};
+pub use capacity::{Capacity, DEFAULT_CHECKS, Search, Tried};
 pub use pool::Pool;
 pub use range::Range;
 pub use results::{Contender, Point, Results, Run};
@@ -53,7 +53,7 @@ impl Trial {
     pub fn summarise(self, progress: Progress) -> Result<Row, Failure> {
         let scenario = self.scenario.name().into();
         let Run { label, seed, outcome } = self.simulate(progress)?;
-        Ok(Row { scenario, strategy: label, seed, summary: outcome.summary })
+        Ok(Row { scenario, strategy: label, seed, summary: outcome.summary, groups: outcome.groups, gap: outcome.gap })
     }
 
     fn simulate(self, progress: Progress) -> Result<Run, Failure> {

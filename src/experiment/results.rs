@@ -1,6 +1,6 @@
 //! What reports keep of a scenario's runs. Timelines are thinned as they arrive, so this stays small.
 
-use crate::metrics::{Evidence, Mode, Outcome, Row, Summary, Timeline};
+use crate::metrics::{Evidence, Gap, Metric, Mode, Outcome, Row, Summary, Timeline};
 use crate::scenario::Scenario;
 use crate::units::Time;
 use std::{collections::BTreeMap, sync::Arc};
@@ -41,6 +41,19 @@ impl Contender {
         self.runs.iter().map(|(row, _)| &row.summary)
     }
 
+    pub fn highest(&self, metric: Metric) -> f64 {
+        self.summaries().map(|run| run.or_zero(metric)).fold(0.0, f64::max)
+    }
+
+    pub fn lowest(&self, metric: Metric) -> f64 {
+        self.summaries().map(|run| run.or_zero(metric)).fold(f64::INFINITY, f64::min)
+    }
+
+    /// What its first untested run left out.
+    pub fn gap(&self) -> Option<&Gap> {
+        self.runs.iter().find_map(|(row, _)| row.gap.as_ref())
+    }
+
     pub fn typical(&self) -> Summary {
         Summary::typical(self.summaries())
     }
@@ -59,8 +72,12 @@ impl Results {
 
     /// The runs of one label must come together.
     pub fn add(&mut self, Run { label, seed, outcome }: Run, predicted: Option<Summary>) {
-        let Outcome { mut summary, timeline, latencies, evidence } = outcome;
-        self.mode.unmeasured.iter().for_each(|&metric| summary[metric] = None);
+        let Outcome { mut summary, mut groups, gap, timeline, latencies, evidence } = outcome;
+        for summary in groups.iter_mut().chain([&mut summary]) {
+            for &metric in &self.mode.unmeasured {
+                summary[metric] = None;
+            }
+        }
         if self.contenders.last().is_none_or(|last| last.label != label) {
             let points = thin(&timeline, self.seconds_per_point());
             self.contenders.push(Contender {
@@ -72,9 +89,14 @@ impl Results {
             });
         }
         let contender = self.contenders.last_mut().expect("one was just added");
-        contender.runs.push((Row { scenario: self.scenario.name().into(), strategy: label, seed, summary }, evidence));
+        contender.runs.push((
+            Row { scenario: self.scenario.name().into(), strategy: label, seed, summary, groups, gap },
+            evidence,
+        ));
         contender.predicted.extend(predicted);
-        latencies.into_iter().for_each(|(latency, count)| *contender.latencies.entry(latency).or_default() += count);
+        for (latency, count) in latencies {
+            *contender.latencies.entry(latency).or_default() += count;
+        }
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &Row> {

@@ -1,20 +1,24 @@
 //! What a result means, in sentences. Each is computed from what the runs saw.
 
 mod causes;
+mod groups;
+mod merit;
 mod recommendation;
 
+pub use merit::best_first;
+
 use crate::experiment::Results;
-use crate::metrics::Metric;
+use crate::metrics::Row;
+use crate::scenario::Scenario;
 use crate::units::words::listed;
 use causes::{CAUSES, Observed};
 use itertools::Itertools;
 
 /// First a recommendation, then the causes of any trouble. Settings are in backticks.
 pub fn findings(results: &Results) -> Vec<String> {
-    if let Some(reason) = nothing_was_tested(results) {
-        return vec![reason];
-    }
-    let mut findings = vec![recommendation::recommend(results)];
+    let mut findings = recommendation::recommend(results);
+    findings
+        .extend(results.contenders.iter().filter_map(|contender| groups::hidden_trouble(contender, &results.scenario)));
     for cause in CAUSES {
         let mut affected = results.contenders.iter().filter_map(|contender| {
             let strategy = contender.label.parse().ok().filter(|_| !results.mode.replaced.contains(&"strategies"));
@@ -37,24 +41,7 @@ pub fn findings(results: &Results) -> Vec<String> {
     findings
 }
 
-fn nothing_was_tested(results: &Results) -> Option<String> {
-    let never = |metric| results.rows().all(|row| row.summary.or_zero(metric) == 0.0);
-    if never(Metric::Requests) {
-        return Some(
-            "No request was made, so nothing was tested. Raise the traffic in `[clients]`, or add a burst.".into(),
-        );
-    }
-    let scenario = &results.scenario;
-    let first = scenario.fields.keys.iter().map(|group| group.first_expiry()).min()?;
-    // Jitter and xfetch act a little before the expiry, so their queries alone do not show that it was reached.
-    let untested = (never(Metric::DbQueries) || !scenario.could_miss()) && never(Metric::Failed);
-    let aside = if never(Metric::Misses) && never(Metric::Stale) { "" } else { ", jitter aside" };
-    untested.then(|| match scenario.could_miss() {
-        true => "No request found a key expired or absent, so the defences were not tested. Raise `duration` or the traffic.".into(),
-        false => format!(
-            "The run ended before any key expired{aside} (the first is due at {}), so the defences were not tested. \
-             Raise `duration`, or set `expires_in` on the keys.",
-            first.rounded()
-        ),
-    })
+/// A strategy's name, and its seed if there are several.
+fn run_name(row: &Row, scenario: &Scenario) -> String {
+    if scenario.fields.runs.0 > 1 { format!("{} (seed {})", row.strategy, row.seed) } else { row.strategy.clone() }
 }

@@ -1,94 +1,181 @@
-//! Which strategy to pick, and at what price. `docs/findings.md` states the rule.
+//! Which strategy to pick, at what price, and what the pick does not cover.
 
+use super::merit;
 use crate::experiment::{Contender, Results};
-use crate::metrics::{Metric, Summary};
+use crate::metrics::{Gap, Metric};
+use crate::scenario::{Effect, Scenario};
 use crate::strategy::Strategy;
-use crate::units::words::{counted, listed};
+use crate::units::Time;
+use crate::units::words::{counted, listed, percent, quoted};
 use itertools::Itertools;
 
-/// In order: a strategy stays in the running if it is within a tenth, plus this much, of the best that is left.
-const CRITERIA: [(Metric, f64); 5] = [
-    (Metric::DbPeakLoad, 2.0),
-    (Metric::WorstP99, 1.0),
-    (Metric::DbQueries, 2.0),
-    (Metric::Outdated, 0.0),
-    (Metric::MaxStaleness, 0.0),
-];
-
-fn copes(contender: &Contender) -> bool {
-    contender.summaries().all(|run| run.or_zero(Metric::BadSeconds) == 0.0 && run.or_zero(Metric::ErrorRate) < 0.01)
+pub fn recommend(results: &Results) -> Vec<String> {
+    let (scenario, all) = (&results.scenario, &results.contenders);
+    let mut sentences = Vec::new();
+    // Defences that act early are tested even by a run that ends before the expiry, but against no stampede.
+    let never_missed = scenario.hot_groups_never_missed();
+    let is_eligible =
+        |contender: &&Contender| contender.gap().is_none() && (all.len() == 1 || !rests_on_prewarming(contender));
+    let eligible = all.iter().filter(is_eligible).collect_vec();
+    if !never_missed.is_empty() && all.len() > 1 && !eligible.is_empty() {
+        let names = listed(never_missed.iter().take(5).map(|name| quoted(name)));
+        sentences.push(format!(
+            "No strategy is picked: {names} would not expire during the run, so its stampede is not tested. Only a \
+             defence that loads early touched it."
+        ));
+    } else if !eligible.is_empty() {
+        sentences.extend(pick(results, &eligible));
+    }
+    for gap in all.iter().filter_map(|contender| contender.gap()).unique() {
+        sentences.push(not_tested(all, gap));
+    }
+    let warmed =
+        all.iter().filter(|contender| contender.gap().is_none() && rests_on_prewarming(contender)).collect_vec();
+    if !warmed.is_empty() {
+        sentences.push(format!(
+            "{}: not tested by a stampede, so not recommended. The hot keys were loaded before time 0, which takes \
+             knowing them in advance, and never again.",
+            listed(warmed.iter().map(|contender| &contender.label))
+        ));
+    }
+    sentences.extend(prewarming_cost(results));
+    sentences
 }
 
-pub fn recommend(results: &Results) -> String {
-    let all = results.contenders.iter().map(|contender| (contender, contender.typical())).collect_vec();
-    let unprotected = all.iter().find(|(contender, _)| contender.label == "none").map(|(_, typical)| typical);
-    let mut leaders = all.iter().filter(|(contender, _)| copes(contender)).collect_vec();
-    if leaders.is_empty() {
-        return nothing_copes(&all);
-    }
-    for (metric, slack) in CRITERIA {
-        let best = leaders.iter().map(|(_, typical)| typical.or_zero(metric)).fold(f64::INFINITY, f64::min);
-        leaders.retain(|(_, typical)| typical.or_zero(metric) <= best * 1.1 + slack);
-    }
-    leaders.sort_by_key(|(contender, _)| {
-        contender.label.parse().map_or(0, |strategy: Strategy| strategy.technique_count())
-    });
-    let (winner, typical) = leaders[0];
-    let (name, case) = (&winner.label, case_for(typical, unprotected.filter(|_| winner.label != "none"), results));
-    match leaders.len() {
-        _ if all.len() == 1 => format!("{name} copes: {case}."),
-        1 => format!("Pick {name}: {case}."),
-        _ => format!("{} tie. With {name}: {case}.", listed(leaders.iter().map(|(contender, _)| &contender.label))),
-    }
+fn rests_on_prewarming(contender: &Contender) -> bool {
+    contender.runs.iter().any(|(_, evidence)| evidence.rests_on_prewarming)
 }
 
-fn nothing_copes(all: &[(&Contender, Summary)]) -> String {
-    let harm = |typical: &Summary| {
-        [Metric::BadSeconds, Metric::ErrorRate, Metric::WorstP99].map(|metric| typical.or_zero(metric))
+fn not_tested(all: &[Contender], gap: &Gap) -> String {
+    let name = |contender: &Contender| match contender.runs.iter().filter(|(row, _)| row.gap.is_some()).count() {
+        count if count < contender.runs.len() => {
+            format!("{} (in {count} of {} runs)", contender.label, contender.runs.len())
+        }
+        _ => contender.label.clone(),
     };
-    let (least_bad, typical) = all
-        .iter()
-        .min_by(|a, b| harm(&a.1).partial_cmp(&harm(&b.1)).unwrap_or(std::cmp::Ordering::Equal))
-        .expect("a scenario has a strategy");
-    let worst_run = least_bad.summaries().map(|run| run.or_zero(Metric::BadSeconds)).fold(0.0, f64::max);
-    let harm = format!(
-        "{}{}, {} errors and a worst-second p99 of {}",
-        if least_bad.runs.len() > 1 { "up to " } else { "" },
-        counted(worst_run, "bad second", "bad seconds"),
-        typical.show(Metric::ErrorRate),
-        typical.show(Metric::WorstP99)
-    );
-    match all.len() {
-        1 => format!("{} does not cope: {harm}.", least_bad.label),
-        _ => {
-            format!("Nothing copes: every strategy has bad seconds. The least bad is {}, with {harm}.", least_bad.label)
-        }
-    }
+    let names = listed(all.iter().filter(|contender| contender.gap() == Some(gap)).map(name));
+    format!("{names}: not tested: {}.", gap.explain())
 }
 
-fn case_for(winner: &Summary, unprotected: Option<&Summary>, results: &Results) -> String {
-    let against = |metric| match unprotected {
-        Some(none) if none.or_zero(metric) > winner.or_zero(metric) * 1.1 => {
-            format!(" instead of {}", none.show(metric))
-        }
+fn pick(results: &Results, eligible: &[&Contender]) -> Vec<String> {
+    let scores = merit::scores(&eligible.iter().map(|contender| contender.summaries().collect()).collect_vec());
+    let leaders = merit::leaders(&scores, (0..eligible.len()).collect()).into_iter().map(|place| eligible[place]);
+    let complexity =
+        |contender: &&Contender| contender.label.parse().map_or(0, |strategy: Strategy| strategy.technique_count());
+    let leaders = leaders.sorted_by_key(complexity).collect_vec();
+    let coping = leaders.iter().copied().filter(|leader| harm(leader, &results.scenario).is_none()).collect_vec();
+    let among = if eligible.len() < results.contenders.len() { " of those tested" } else { "" };
+
+    let Some(winner) = coping.first() else {
+        let (name, harm) = (&leaders[0].label, harm(leaders[0], &results.scenario).expect("it does not cope"));
+        let alike = match &leaders[1..] {
+            [] => String::new(),
+            others => format!(" About as bad: {}.", listed(others.iter().map(|other| &other.label))),
+        };
+        let opening = match eligible.iter().all(|contender| self::harm(contender, &results.scenario).is_some()) {
+            _ if eligible.len() == 1 => return vec![format!("{name} does not cope: it has {harm}.")],
+            true => format!("Nothing{among} copes."),
+            false => format!("Every strategy{among} fails or misleads some requests, or has bad seconds."),
+        };
+        return vec![format!("{opening} The least bad is {name}, with {harm}.{alike}")];
+    };
+    let unprotected = eligible.iter().find(|contender| contender.label == "none" && winner.label != "none");
+    let (name, case) = (&winner.label, case_for(winner, unprotected.copied(), &results.scenario));
+    let verdict = match coping.len() {
+        _ if eligible.len() == 1 => format!("{name} copes: {case}."),
+        1 => format!("Pick {name}: {case}."),
+        _ => format!("{} tie. With {name}: {case}.", listed(coping.iter().map(|contender| &contender.label))),
+    };
+    vec![verdict, scope(&results.scenario)]
+}
+
+/// Why a strategy does not cope; `None` if it does.
+fn harm(contender: &Contender, scenario: &Scenario) -> Option<String> {
+    let troubled = contender.summaries().filter(|run| run.or_zero(Metric::BadSeconds) > 0.0).count();
+    if troubled == 0 {
+        let group = super::groups::worst(contender, scenario)?;
+        return Some(format!(
+            "no bad second, but up to {} bad requests for {}",
+            percent(group.bad_share),
+            quoted(group.name)
+        ));
+    }
+    let figures = format!(
+        "{}, {} errors and a worst-second p99 of {}",
+        counted(contender.highest(Metric::BadSeconds), "bad second", "bad seconds"),
+        Metric::ErrorRate.show(Some(contender.highest(Metric::ErrorRate))),
+        Metric::WorstP99.show(Some(contender.highest(Metric::WorstP99)))
+    );
+    Some(match contender.runs.len() {
+        1 => figures,
+        runs => format!("bad seconds in {troubled} of {runs} runs: at worst {figures}"),
+    })
+}
+
+/// Over several runs, each figure is the winner's worst against the best of `none`, so that it is true of all.
+fn case_for(winner: &Contender, unprotected: Option<&Contender>, scenario: &Scenario) -> String {
+    let (at_most, at_least) = if winner.runs.len() > 1 { ("at most ", "at least ") } else { ("", "") };
+    let worst = |metric| winner.highest(metric);
+    let show = |metric: Metric| metric.show(Some(worst(metric)));
+    let against = |metric: Metric| match unprotected.map(|none| none.lowest(metric)) {
+        Some(none) if none > worst(metric) * 1.1 => format!(" instead of {at_least}{}", metric.show(Some(none))),
         _ => String::new(),
     };
-    let queries = counted(winner.or_zero(Metric::DbQueries), "query", "queries");
-    let peak = match winner.or_zero(Metric::DbPeakLoad) {
-        0.0 => "none of them during the run".into(),
-        _ => format!("at most {} at once{}", winner.show(Metric::DbPeakLoad), against(Metric::DbPeakLoad)),
-    };
-    let waited = winner[Metric::Misses].is_none()
-        || winner.or_zero(Metric::Max) > 2.0 * results.scenario.cache_latency().mean().as_millis();
-    let positive = |metric| winner.or_zero(metric) > 0.0;
-    let prices = [
-        waited.then(|| format!("the slowest request took {}", winner.show(Metric::Max))),
-        positive(Metric::Stale).then(|| format!("answers were up to {} stale", winner.show(Metric::MaxStaleness))),
-        positive(Metric::Outdated)
-            .then(|| format!("{} were outdated", counted(winner.or_zero(Metric::Outdated), "answer", "answers"))),
-        positive(Metric::Failed).then(|| format!("{} of requests failed", winner.show(Metric::ErrorRate))),
+    let positive = |metric| worst(metric) > 0.0;
+    let is_probe = winner.summaries().all(|run| run[Metric::Misses].is_none());
+    let waited = is_probe || worst(Metric::Max) > 2.0 * scenario.cache_latency().mean().as_millis();
+    let gains = [
+        Some(format!(
+            "{at_most}{}{}",
+            counted(worst(Metric::DbQueries), "query", "queries"),
+            against(Metric::DbQueries)
+        )),
+        positive(Metric::DbPeakLoad)
+            .then(|| format!("at most {} at once{}", show(Metric::DbPeakLoad), against(Metric::DbPeakLoad))),
     ];
-    let prices = listed(prices.into_iter().flatten());
-    let (nobody, but) = (if waited { "" } else { ", and nobody waits" }, if prices.is_empty() { "" } else { ", but " });
-    format!("{queries}{}, {peak}{nobody}{but}{prices}", against(Metric::DbQueries))
+    let up_to = if winner.runs.len() > 1 { "up to " } else { "" };
+    let prices = [
+        positive(Metric::Failed).then(|| format!("{up_to}{} of requests failed", show(Metric::ErrorRate))),
+        positive(Metric::DbFailed)
+            .then(|| format!("{up_to}{} failed", counted(worst(Metric::DbFailed), "query", "queries"))),
+        waited.then(|| format!("the slowest request took {}", show(Metric::Max))),
+        positive(Metric::Stale).then(|| format!("answers were up to {} stale", show(Metric::MaxStaleness))),
+        positive(Metric::Outdated)
+            .then(|| format!("{up_to}{} outdated", counted(worst(Metric::Outdated), "answer was", "answers were"))),
+    ];
+    let nobody = if waited { "" } else { ", and nobody waits" };
+    let (gains, prices) = (gains.into_iter().flatten().join(", "), listed(prices.into_iter().flatten()));
+    let runs = if winner.runs.len() > 1 { format!("over {} runs, ", winner.runs.len()) } else { String::new() };
+    format!("{runs}{gains}{nobody}{}{prices}", if prices.is_empty() { "" } else { ", but " })
+}
+
+fn scope(scenario: &Scenario) -> String {
+    let has = |is_kind: fn(&Effect) -> bool| scenario.events.iter().any(|event| is_kind(&event.effect));
+    let faults = [
+        ("lost cache", has(|effect| matches!(effect, Effect::Flush { .. } | Effect::CacheOutage { .. }))),
+        ("slow database", has(|effect| matches!(effect, Effect::DbSlowdown { .. } | Effect::DbOutage))),
+        ("server crash", has(|effect| matches!(effect, Effect::ServerCrash { .. }))),
+    ];
+    let absent = faults.iter().filter(|(_, has)| !has).map(|(fault, _)| format!("no {fault}")).collect_vec();
+    let examples = if absent.is_empty() { String::new() } else { format!(": it has {}", listed(absent)) };
+    format!("That holds for this scenario's faults only{examples}.")
+}
+
+/// Pre-warming happens before the clock starts, so no metric shows its time.
+fn prewarming_cost(results: &Results) -> Option<String> {
+    let fields = &results.scenario.fields;
+    let total = |counts: &[u64]| counts.iter().sum::<u64>();
+    let runs = results.contenders.iter().flat_map(|contender| &contender.runs);
+    let (row, evidence) = runs.rev().max_by_key(|(_, evidence)| total(&evidence.prewarmed))?;
+    let queries = Some(total(&evidence.prewarmed)).filter(|&queries| queries > 0)?;
+    let groups = fields.keys.iter().zip(&evidence.prewarmed);
+    let work: f64 = groups.map(|(group, &count)| group.query.mean().as_nanos() * count as f64).sum();
+    let at_once = fields.strategy.prewarm.concurrency.0.min(fields.database.connections.0).min(queries);
+    let takes = Time::from_nanos(work / at_once.min(fields.database.cores.get() as u64) as f64);
+    Some(format!(
+        "{}: pre-warming made {} before time 0. With {at_once} at a time, that delays the start by about {}.",
+        super::run_name(row, &results.scenario),
+        counted(queries as f64, "query", "queries"),
+        takes.rounded()
+    ))
 }

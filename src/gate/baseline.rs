@@ -1,60 +1,34 @@
-//! Compares results with a baseline.
+//! Matches results with a baseline, row by row.
 
-use crate::metrics::{Metric, Row};
-use crate::strategy::Strategy;
+use super::regression::{ENOUGH_RUNS, RUNS_TO_LEARN_NOISE, changes};
+use super::{Change, Direction, Standing};
+use crate::metrics::{Gap, Row};
+use crate::strategy::identity;
 use crate::units::Share;
 use crate::units::words::{listed, printable, quoted};
 use itertools::Itertools;
 use std::collections::{HashMap, HashSet};
-
-/// The metrics that are judged, each with the largest change that is too small to matter.
-const FLOORS: [(Metric, f64); 10] = [
-    (Metric::DbQueries, 2.0),
-    (Metric::DbPeakLoad, 2.0),
-    (Metric::ErrorRate, 0.000_1),
-    (Metric::P99, 1.0),
-    (Metric::WorstP99, 5.0),
-    (Metric::BadSeconds, 0.5),
-    (Metric::Recovered, 0.0),
-    (Metric::MaxStaleness, 10.0),
-    (Metric::Outdated, 2.0),
-    (Metric::CacheOps, 10.0),
-];
-
-/// Two means differ by noise alone up to this many standard errors. It is high because one comparison
-/// judges about a hundred pairs.
-const STANDARD_ERRORS: f64 = 4.0;
-/// On the same seeds an unchanged simulation cannot differ at all, so less room is needed.
-const STANDARD_ERRORS_ON_SAME_SEEDS: f64 = 2.0;
 
 pub struct Matching {
     pub tolerance: Share,
     /// Baseline strategies, and the current ones that replace them.
     pub pairs: Vec<(String, String)>,
     /// The strategies that the command line asked for: others may be missing.
-    pub only: Option<Vec<Strategy>>,
+    pub only: Option<Vec<String>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Direction {
-    Worse,
-    Better,
-    /// Worse by more than the tolerance, but not by more than the runs differ among themselves.
-    WithinNoise,
-    /// The current results are a probe's, which cannot see into the cache.
-    Unmeasured,
+/// One strategy of one scenario, on either side or both. It needs only the names of the current results, so a
+/// baseline that does not fit is refused before the long work.
+pub struct Pairing<'a> {
+    pub scenario: String,
+    /// Its name in the current results, if it is there.
+    pub current: Option<String>,
+    shown: String,
+    before: Vec<&'a Row>,
+    is_wanted: bool,
+    tolerance: Share,
 }
 
-/// A metric whose mean moved by more than the tolerance, or which is gone.
-#[derive(Clone, Debug)]
-pub struct Change {
-    pub metric: Metric,
-    pub before: f64,
-    pub after: Option<f64>,
-    pub direction: Direction,
-}
-
-/// One strategy of one scenario, on both sides.
 #[derive(Clone, Debug)]
 pub struct Comparison {
     pub scenario: String,
@@ -64,7 +38,12 @@ pub struct Comparison {
 
 #[derive(Clone, Debug)]
 pub enum Compared {
-    Both(Vec<Change>),
+    Both {
+        changes: Vec<Change>,
+        gap: Option<Gap>,
+        /// How many runs the baseline and the results have, and how many more were made to learn the noise.
+        runs: [usize; 3],
+    },
     /// Only in the baseline.
     Missing,
     /// Only in the baseline, because the command line left it out.
@@ -74,124 +53,97 @@ pub enum Compared {
 }
 
 impl Comparison {
-    pub fn failed(&self) -> bool {
+    pub fn standing(&self) -> Standing {
         match &self.outcome {
-            Compared::Both(changes) => changes.iter().any(|change| change.direction == Direction::Worse),
-            Compared::Missing => true,
-            Compared::LeftOut | Compared::New => false,
+            Compared::Both { changes, .. } if changes.iter().any(Change::is_regression) => Standing::Failed,
+            Compared::Both { gap: Some(_), .. } => Standing::NotTested,
+            Compared::Both { .. } => Standing::Passed,
+            Compared::Missing => Standing::Failed,
+            Compared::LeftOut | Compared::New => Standing::Skipped,
         }
+    }
+
+    /// How many more runs it would take to tell whether its regressions are only noise.
+    pub fn runs_wanted(&self) -> usize {
+        let Compared::Both { changes, runs: [before, after, _], .. } = &self.outcome else { return 0 };
+        let has_collapsed = changes.iter().any(|change| matches!(change.direction, Direction::Collapsed { .. }));
+        let is_in_doubt = self.standing() == Standing::Failed && !has_collapsed && *before.min(after) < ENOUGH_RUNS;
+        if is_in_doubt { RUNS_TO_LEARN_NOISE.saturating_sub(*after) } else { 0 }
     }
 }
 
-pub fn compare(baseline: &[Row], current: &[Row], matching: &Matching) -> Result<Vec<Comparison>, String> {
-    let by_scenario = ![baseline, current].iter().all(|rows| rows.iter().map(|row| &row.scenario).all_equal());
-    let name = |row: &Row, strategy: &str| (by_scenario.then(|| row.scenario.clone()), Strategy::identity(strategy));
-    let (before, after) = (Row::by_strategy(baseline), Row::by_strategy(current));
+impl Pairing<'_> {
+    /// `after` has the current runs, and `more` any that were made only to learn the noise.
+    pub fn compare(&self, after: &[&Row], more: &[Row]) -> Comparison {
+        let outcome = match &self.current {
+            Some(_) if self.before.is_empty() => Compared::New,
+            Some(_) => {
+                // What an untested run measured says nothing about the stampede, for better or worse.
+                let tested = after.iter().copied().filter(|run| run.gap.is_none()).collect_vec();
+                let more = more.iter().filter(|run| run.gap.is_none()).collect_vec();
+                Compared::Both {
+                    changes: changes(&self.before, &tested, &more, self.tolerance),
+                    gap: after.iter().find_map(|run| run.gap.clone()),
+                    runs: [self.before.len(), after.len(), more.len()],
+                }
+            }
+            None if self.is_wanted => Compared::Missing,
+            None => Compared::LeftOut,
+        };
+        Comparison { scenario: self.scenario.clone(), strategy: self.shown.clone(), outcome }
+    }
+}
+
+/// `current` has the scenario and the strategy of each current result.
+pub fn pair_up<'a>(
+    baseline: &'a [Row],
+    current: &[(&str, &str)],
+    matching: &Matching,
+) -> Result<Vec<Pairing<'a>>, String> {
+    let before = Row::by_strategy(baseline);
+    let old_names = before.iter().map(|runs| (runs[0].scenario.as_str(), runs[0].strategy.as_str())).collect_vec();
     for (old, new) in &matching.pairs {
-        for (label, side, groups) in [(old, "baseline", &before), (new, "current results", &after)] {
-            if !groups.iter().any(|runs| Strategy::identity(&runs[0].strategy) == Strategy::identity(label)) {
-                return Err(format!("--pair: there is no {} in the {side}, only {}", quoted(label), names(groups)));
+        for (label, side, names) in [(old, "baseline", &old_names[..]), (new, "current results", current)] {
+            if !names.iter().any(|(_, strategy)| identity(strategy) == identity(label)) {
+                return Err(format!("--pair: there is no {} in the {side}, only {}", quoted(label), spell(names)));
             }
         }
     }
-    let index: HashMap<_, _> = after.iter().map(|runs| (name(runs[0], &runs[0].strategy), runs)).collect();
-    let (mut comparisons, mut matched) = (Vec::new(), HashSet::new());
-    for runs in &before {
-        let old = &runs[0].strategy;
-        let paired = matching.pairs.iter().filter(|(from, _)| Strategy::identity(from) == Strategy::identity(old));
-        for new in paired.map(|(_, to)| to).pad_using(1, |_| old) {
-            let wanted = matching.only.as_ref().is_none_or(|only| new.parse().is_ok_and(|new| only.contains(&new)));
-            let outcome = match index.get(&name(runs[0], new)) {
-                Some(now) => Compared::Both(changes(runs, now, matching.tolerance)),
-                None if wanted => Compared::Missing,
-                None => Compared::LeftOut,
-            };
-            let scenario = if by_scenario { &runs[0].scenario } else { &current[0].scenario };
-            matched.insert(name(runs[0], new));
-            let strategy = if new == old { old.clone() } else { format!("{old} -> {new}") };
-            comparisons.push(Comparison { scenario: scenario.clone(), strategy, outcome });
+    let by_scenario = ![&old_names, current].iter().all(|names| names.iter().map(|(scenario, _)| scenario).all_equal());
+    let place = |scenario: &str, strategy: &str| (by_scenario.then(|| scenario.to_string()), identity(strategy));
+    let labels: HashMap<_, _> = current.iter().map(|&(scenario, label)| (place(scenario, label), label)).collect();
+    let (mut pairings, mut matched, tolerance) = (Vec::new(), HashSet::new(), matching.tolerance);
+    for (runs, &(scenario, old)) in before.into_iter().zip(&old_names) {
+        let paired = matching.pairs.iter().filter(|(from, _)| identity(from) == identity(old));
+        for new in paired.map(|(_, to)| to.as_str()).pad_using(1, |_| old) {
+            matched.insert(place(scenario, new));
+            pairings.push(Pairing {
+                scenario: if by_scenario { scenario } else { current[0].0 }.into(),
+                current: labels.get(&place(scenario, new)).map(|label| label.to_string()),
+                shown: if new == old { old.into() } else { format!("{old} -> {new}") },
+                before: runs.clone(),
+                is_wanted: matching
+                    .only
+                    .as_ref()
+                    .is_none_or(|only| only.iter().any(|one| identity(one) == identity(new))),
+                tolerance,
+            });
         }
     }
-    if !comparisons.iter().any(|comparison| matches!(comparison.outcome, Compared::Both(_))) {
-        let (before, after) = (names(&before), names(&after));
+    if pairings.iter().all(|pairing| pairing.current.is_none()) {
+        let (before, after) = (spell(&old_names), spell(current));
         return Err(format!(
             "nothing in common: the baseline has {before}, and the current results have {after}; --pair OLD=NEW matches two strategies"
         ));
     }
-    for row in after.iter().map(|runs| runs[0]).filter(|row| !matched.contains(&name(row, &row.strategy))) {
-        comparisons.push(Comparison {
-            scenario: row.scenario.clone(),
-            strategy: row.strategy.clone(),
-            outcome: Compared::New,
-        });
+    for &(scenario, label) in current.iter().filter(|(scenario, label)| !matched.contains(&place(scenario, label))) {
+        let (scenario, current, shown) = (scenario.into(), Some(label.into()), label.into());
+        pairings.push(Pairing { scenario, current, shown, before: Vec::new(), is_wanted: true, tolerance });
     }
-    Ok(comparisons)
+    Ok(pairings)
 }
 
-fn names(groups: &[Vec<&Row>]) -> String {
-    let shown = groups.iter().take(10).map(|runs| printable(&format!("{}/{}", runs[0].scenario, runs[0].strategy)));
-    listed(shown.chain((groups.len() > 10).then(|| "more".into())))
-}
-
-fn changes(before: &[&Row], after: &[&Row], tolerance: Share) -> Vec<Change> {
-    let is_probe = Metric::INSIDE_CACHE.iter().all(|&metric| after[0].summary[metric].is_none());
-    let [old_seeds, new_seeds] = [before, after].map(|runs| runs.iter().map(|run| run.seed).sorted().collect_vec());
-    let standard_errors = if old_seeds == new_seeds { STANDARD_ERRORS_ON_SAME_SEEDS } else { STANDARD_ERRORS };
-    let change = |(metric, floor)| {
-        let (old, new) = (Sample::of(before, metric)?, Sample::of(after, metric));
-        // A metric that can no longer be measured must not pass for one that did not get worse.
-        let Some(new) = new else {
-            let direction = if is_probe && Metric::INSIDE_CACHE.contains(&metric) {
-                Direction::Unmeasured
-            } else {
-                Direction::Worse
-            };
-            return Some(Change { metric, before: old.mean, after: None, direction });
-        };
-        let gap = (new.mean - old.mean).abs();
-        if gap <= (tolerance.ratio() * old.mean).max(floor) * (1.0 + 1e-12) {
-            return None;
-        }
-        let worse = (new.mean > old.mean) != (metric == Metric::Recovered);
-        let direction = match (worse, old.is_noise(&new, standard_errors)) {
-            (true, false) => Direction::Worse,
-            (true, true) => Direction::WithinNoise,
-            (false, false) => Direction::Better,
-            (false, true) => return None,
-        };
-        Some(Change { metric, before: old.mean, after: Some(new.mean), direction })
-    };
-    FLOORS.into_iter().filter_map(change).collect()
-}
-
-/// One metric over the runs of one strategy.
-struct Sample {
-    mean: f64,
-    lowest: f64,
-    highest: f64,
-    /// The square of the mean's standard error; `None` with one run.
-    error_squared: Option<f64>,
-}
-
-impl Sample {
-    fn of(runs: &[&Row], metric: Metric) -> Option<Self> {
-        let values = runs.iter().filter_map(|run| run.summary[metric]).collect_vec();
-        let (lowest, highest) = values.iter().copied().minmax().into_option()?;
-        let count = values.len() as f64;
-        let mean = values.iter().map(|value| value / count).sum::<f64>().clamp(lowest, highest);
-        let squares: f64 = values.iter().map(|value| (value - mean) * (value - mean)).sum();
-        Some(Self { mean, lowest, highest, error_squared: (count > 1.0).then(|| squares / (count - 1.0) / count) })
-    }
-
-    /// Runs that do not overlap at all are never noise, however widely one side scatters.
-    fn is_noise(&self, other: &Self, standard_errors: f64) -> bool {
-        let overlap = self.lowest <= other.highest && other.lowest <= self.highest;
-        let errors = self.error_squared.zip(other.error_squared);
-        overlap && errors.is_some_and(|(a, b)| (self.mean - other.mean).abs() <= standard_errors * (a + b).sqrt())
-    }
-}
-
-/// The metrics without which a file cannot serve as a baseline.
-pub fn judged_metrics() -> impl Iterator<Item = Metric> {
-    FLOORS.into_iter().map(|(metric, _)| metric)
+fn spell(names: &[(&str, &str)]) -> String {
+    let shown = names.iter().take(10).map(|(scenario, strategy)| printable(&format!("{scenario}/{strategy}")));
+    listed(shown.chain((names.len() > 10).then(|| "more".into())))
 }

@@ -1,24 +1,23 @@
-//! Checks such as `p99 < 300ms` and `db_queries <= 1% of none`.
+//! Checks such as `p99 < 300ms`, `checkout.error_rate < 1%` and `db_queries <= 1% of none`.
 
-use crate::metrics::{Metric, Row, Unit};
-use crate::strategy::Strategy;
-use crate::units::words::{printable, quoted};
+use super::Standing;
+use crate::metrics::{Gap, Metric, Row, Unit};
+use crate::units::words::{listed, printable, quoted, unknown};
 use crate::units::{Share, Time};
-use std::{cmp::Ordering, fmt, str::FromStr};
+use itertools::Itertools;
+use std::{cmp::Ordering, collections::HashMap, fmt};
 
 #[derive(Clone, Debug)]
 pub struct Check {
     pub metric: Metric,
+    /// The key group that it is about, if not the whole run.
+    group: Option<usize>,
     /// How the value may stand to the limit.
     allowed: &'static [Ordering],
-    limit: Limit,
+    limit: f64,
+    /// If there is one, `limit` is a percentage of this strategy's value.
+    pub relative_to: Option<String>,
     text: String,
-}
-
-#[derive(Clone, Debug)]
-enum Limit {
-    Fixed(f64),
-    ShareOf(Share, Strategy),
 }
 
 const OPERATORS: [(&str, &[Ordering]); 5] = [
@@ -30,10 +29,6 @@ const OPERATORS: [(&str, &[Ordering]); 5] = [
 ];
 
 impl Check {
-    pub fn refers_to(&self) -> Option<&Strategy> {
-        if let Limit::ShareOf(_, other) = &self.limit { Some(other) } else { None }
-    }
-
     fn holds(&self, value: f64, limit: f64) -> bool {
         // 7% of 100 must equal 7, which in binary it does not quite.
         let equal = (value - limit).abs() <= 1e-13 * limit.abs();
@@ -48,18 +43,34 @@ impl Check {
             Ordering::Greater => limit - value,
         }
     }
-}
 
-impl FromStr for Check {
-    type Err = String;
+    fn value_in(&self, row: &Row) -> Option<f64> {
+        self.group.map_or(Some(&row.summary), |group| row.groups.get(group))?[self.metric]
+    }
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    /// What keeps a run from proving this check.
+    fn gap_in(&self, row: &Row) -> Option<Gap> {
+        let is_idle = |group: usize| row.groups[group][Metric::Requests] == Some(0.0);
+        row.gap.clone().or_else(|| self.group.is_some_and(is_idle).then_some(Gap::NoRequestForGroup))
+    }
+
+    /// `groups` has the names of the scenario's key groups.
+    pub fn parse(text: &str, groups: &[&str]) -> Result<Self, String> {
         let text = text.trim();
+        let group = group_named_by(text, groups);
+        let own = group.map_or(text, |group| &text[groups[group].len() + 1..]);
         let is_sign = |c: char| "<>=!≤≥".contains(c);
-        let (name, rest) = text.split_at(text.find(is_sign).unwrap_or(text.len()));
+        let (name, rest) = own.split_at(own.find(is_sign).unwrap_or(own.len()));
         let (operator, limit) = rest.split_at(rest.find(|c| !is_sign(c)).unwrap_or(rest.len()));
         let is_alone = operator.is_empty();
-        let metric: Metric = if is_alone { name.split(' ').next().unwrap_or(name) } else { name.trim() }.parse()?;
+        let metric = read_metric(if is_alone { name.split(' ').next().unwrap_or(name) } else { name.trim() }, groups)?;
+        if group.is_some() && !Metric::OF_GROUP.contains(&metric) {
+            return Err(format!(
+                "a key group has no `{}`, only {}",
+                metric.name(),
+                listed(Metric::OF_GROUP.map(Metric::name))
+            ));
+        }
         let (operator, limit) = match is_alone {
             true if metric.unit() == Unit::Flag && name.len() == metric.name().len() => ("==", "true"),
             true => return Err(format!("{} needs an operator and a limit, as in \"p99 < 300ms\"", quoted(text))),
@@ -71,17 +82,31 @@ impl FromStr for Check {
         if metric.unit() == Unit::Flag && operator != "==" {
             return Err(format!("`{0}` is true or false: write \"{0}\" or \"{0} == false\"", metric.name()));
         }
-        Ok(Self { metric, allowed, limit: read_limit(metric, limit)?, text: printable(text) })
+        let (limit, relative_to) = match limit.split_once(" of ").filter(|_| metric.unit() != Unit::Flag) {
+            Some((share, other)) => (share.parse::<Share>()?.percent, Some(other.trim().into())),
+            None => (read_limit(metric, limit)?, None),
+        };
+        Ok(Self { metric, group, allowed, limit, relative_to, text: printable(text) })
     }
 }
 
-fn read_limit(metric: Metric, text: &str) -> Result<Limit, String> {
-    if let Some((share, other)) = text.split_once(" of ").filter(|_| metric.unit() != Unit::Flag) {
-        return Ok(Limit::ShareOf(share.parse()?, other.parse()?));
-    }
+/// The group whose name and a dot start `text`. A name may hold any character, so the longest that fits is meant.
+pub fn group_named_by(text: &str, groups: &[&str]) -> Option<usize> {
+    let fits = |name: &&str| text.strip_prefix(*name).is_some_and(|rest| rest.starts_with('.'));
+    groups.iter().positions(fits).max_by_key(|&group| groups[group].len())
+}
+
+fn read_metric(name: &str, groups: &[&str]) -> Result<Metric, String> {
+    name.parse().map_err(|cause| match name.rsplit_once('.') {
+        Some((group, metric)) if metric.parse::<Metric>().is_ok() => unknown("key group", group, groups, &[]),
+        _ => cause,
+    })
+}
+
+fn read_limit(metric: Metric, text: &str) -> Result<f64, String> {
     let number = text.replace('_', "").parse::<f64>().ok().filter(|number| number.is_finite() && *number >= 0.0);
     let (value, wanted) = match metric.unit() {
-        Unit::Millis => return text.parse::<Time>().map(|time| Limit::Fixed(time.as_millis())),
+        Unit::Millis => return text.parse().map(Time::as_millis),
         Unit::Count => (number, "a count: give a plain number, or a share of another strategy such as \"5% of none\""),
         Unit::Ratio => {
             let ratio = text.parse().map(Share::ratio).ok().or(number.filter(|number| *number < 1.0));
@@ -89,9 +114,7 @@ fn read_limit(metric: Metric, text: &str) -> Result<Limit, String> {
         }
         Unit::Flag => (text.to_lowercase().parse::<bool>().ok().map(f64::from), "true or false"),
     };
-    value
-        .map(Limit::Fixed)
-        .ok_or_else(|| format!("{} does not fit `{}`, which is {wanted}", quoted(text), metric.name()))
+    value.ok_or_else(|| format!("{} does not fit `{}`, which is {wanted}", quoted(text), metric.name()))
 }
 
 impl fmt::Display for Check {
@@ -109,13 +132,6 @@ pub struct Rule {
     pub skipped: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Standing {
-    Passed,
-    Failed,
-    Skipped,
-}
-
 /// A rule's result in its worst run.
 #[derive(Clone, Debug)]
 pub struct Judgement {
@@ -124,41 +140,42 @@ pub struct Judgement {
     pub measured: Option<f64>,
     pub limit: Option<f64>,
     pub seed: Option<u64>,
+    /// The strategy that was not tested, and why.
+    pub gap: Option<(String, Gap)>,
 }
 
 impl Rule {
-    /// It passes only if there are runs, and it holds in each.
+    /// It passes only if there are runs, and each was tested and holds it.
     pub fn judge(&self, rows: &[Row]) -> Judgement {
         let Self { check, subject, skipped } = self;
-        let standing = if *skipped { Standing::Skipped } else { Standing::Failed };
-        let unjudged = Judgement { rule: self.clone(), standing, measured: None, limit: None, seed: None };
-        let others: Vec<&Row> =
-            rows.iter().filter(|row| row.strategy.parse().ok().as_ref() == check.refers_to()).collect();
-        let runs = rows.iter().filter(|row| !skipped && row.strategy == *subject).map(|row| {
-            let limit = match &check.limit {
-                Limit::Fixed(limit) => Some(*limit),
-                Limit::ShareOf(share, _) => {
-                    let other = others.iter().find(|other| other.seed == row.seed);
-                    other.and_then(|other| other.summary[check.metric]).map(|value| value * share.percent / 100.0)
-                }
+        let others = rows.iter().filter(|row| check.relative_to.as_ref() == Some(&row.strategy));
+        let others: HashMap<u64, &Row> = others.map(|row| (row.seed, row)).collect();
+        let judge_run = |row: &Row| {
+            let other = others.get(&row.seed).copied();
+            let limit = match check.relative_to {
+                Some(_) => other.and_then(|other| check.value_in(other)).map(|value| value * check.limit / 100.0),
+                None => Some(check.limit),
             };
-            let measured = row.summary[check.metric];
-            let both = measured.zip(limit);
-            let failed = !both.is_some_and(|(value, limit)| check.holds(value, limit));
-            (
-                failed,
-                both.map_or(f64::INFINITY, |(value, limit)| check.badness(value, limit)),
-                measured,
-                limit,
-                row.seed,
-            )
-        });
-        match runs.min_by(|a, b| b.0.cmp(&a.0).then(b.1.total_cmp(&a.1))) {
-            Some((failed, _, measured, limit, seed)) => {
-                let standing = if failed { Standing::Failed } else { Standing::Passed };
-                Judgement { standing, measured, limit, seed: Some(seed), ..unjudged }
-            }
-            None => unjudged,
-        }
+            let measured = check.value_in(row);
+            let gap = [row].into_iter().chain(other).find_map(|row| Some((row.strategy.clone(), check.gap_in(row)?)));
+            let standing = match measured.zip(limit) {
+                _ if gap.is_some() => Standing::NotTested,
+                Some((value, limit)) if check.holds(value, limit) => Standing::Passed,
+                _ => Standing::Failed,
+            };
+            Judgement { rule: self.clone(), standing, measured, limit, seed: Some(row.seed), gap }
+        };
+        let badness = |run: &Judgement| run.measured.zip(run.limit).map_or(f64::INFINITY, |(a, b)| check.badness(a, b));
+        let runs = rows.iter().filter(|row| !skipped && row.strategy == *subject).map(judge_run);
+        let worst = runs.min_by(|a, b| b.standing.cmp(&a.standing).then(badness(b).total_cmp(&badness(a))));
+        let standing = if *skipped { Standing::Skipped } else { Standing::Failed };
+        worst.unwrap_or_else(|| Judgement {
+            rule: self.clone(),
+            standing,
+            measured: None,
+            limit: None,
+            seed: None,
+            gap: None,
+        })
     }
 }

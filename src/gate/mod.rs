@@ -2,8 +2,21 @@
 
 mod baseline;
 mod check;
+mod regression;
 mod summary_file;
+mod verdict;
 
-pub use baseline::{Change, Compared, Comparison, Direction, Matching, compare};
-pub use check::{Check, Judgement, Rule, Standing};
+pub use baseline::{Compared, Comparison, Matching, Pairing, pair_up};
+pub use check::{Check, Judgement, Rule, group_named_by};
+pub use regression::{Change, Direction};
 pub use summary_file::read_summary;
+pub use verdict::Verdict;
+
+/// How a check, a comparison or a whole gate ends. Of several, the greatest decides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Skipped,
+    Passed,
+    NotTested,
+    Failed,
+}

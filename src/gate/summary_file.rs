@@ -1,8 +1,8 @@
 //! Reads a `summary.csv`, also after a spreadsheet or an editor has saved it.
 
-use super::baseline::judged_metrics;
-use crate::metrics::{Metric, Row, Summary, Unit};
-use crate::strategy::Strategy;
+use super::regression::required_metrics;
+use crate::metrics::{Gap, Metric, Row, Summary, Unit};
+use crate::strategy::identity;
 use crate::units::text::{from_cell, read_text};
 use crate::units::words::{listed, printable, quoted};
 use csv::{ReaderBuilder, StringRecord};
@@ -67,8 +67,10 @@ impl Columns {
                 header.iter().positions(|cell| cell.trim().replace([' ', '-'], "_").eq_ignore_ascii_case(name));
             places.at_most_one().map_err(|_| format!("there are two `{name}` columns: remove one"))
         };
-        let needed =
-            ["scenario", "strategy", "seed"].map(String::from).into_iter().chain(judged_metrics().map(Metric::column));
+        let needed = ["scenario", "strategy", "seed"]
+            .map(String::from)
+            .into_iter()
+            .chain(required_metrics().map(Metric::column));
         let missing = needed.filter(|name| find(name) == Ok(None)).collect_vec();
         if !missing.is_empty() {
             return Err(format!(
@@ -95,7 +97,7 @@ impl Columns {
             lines.push(line_of(&record));
         }
         let spellings = rows.iter().map(|row| &row.strategy).unique();
-        let identities: HashMap<_, _> = spellings.map(|label| (label, Strategy::identity(label))).collect();
+        let identities: HashMap<_, _> = spellings.map(|label| (label, identity(label))).collect();
         let mut twins =
             rows.iter().zip(lines).duplicates_by(|(row, _)| (&row.scenario, &identities[&row.strategy], row.seed));
         if let Some((row, line)) = twins.next() {
@@ -136,7 +138,10 @@ impl Columns {
         let always = [Metric::DbQueries, Metric::DbPeakLoad, Metric::BadSeconds, Metric::Recovered];
         match always.into_iter().find(|&metric| summary[metric].is_none()) {
             Some(metric) => Err(format!("`{}` is empty", metric.column())),
-            None => Ok(Row { scenario, strategy, seed, summary }),
+            None => {
+                let gap = (!summary.is_tested()).then_some(Gap::Unrecorded);
+                Ok(Row { scenario, strategy, seed, summary, groups: Vec::new(), gap })
+            }
         }
     }
 }

@@ -2,7 +2,9 @@
 
 mod address;
 mod postgres;
+mod postgres_url;
 mod redis;
+mod redis_room;
 
 pub use postgres::PostgresServer;
 pub use redis::RedisServer;
@@ -90,10 +92,15 @@ async fn play<C: Store>(world: World, servers: Rc<Servers<C>>) -> Result<Outcome
 async fn on_redis(server: &RedisServer, world: World) -> Result<Outcome, Failure> {
     let store = interruptible(server.connect(world.stage.clone())).await?;
     let servers = Servers::new(world.clone(), store, false);
-    let result = match interruptible(servers.store.write_starting_entries()).await {
-        Ok(()) => play(world, servers.clone()).await,
-        Err(failure) => Err(failure),
+    let run = async {
+        interruptible(servers.store.write_starting_entries()).await?;
+        let outcome = tokio::select! {
+            outcome = play(world, servers.clone()) => outcome?,
+            failure = servers.store.room.watch() => return Err(failure),
+        };
+        servers.store.room.unless_evicted().await.map(|()| outcome)
     };
+    let result = run.await;
     let tidied = servers.store.remove_all().await;
     result.and_then(|outcome| tidied.map(|()| outcome))
 }

@@ -1,16 +1,16 @@
 //! PostgreSQL behind the pool. Every query runs in a read-only transaction that is rolled back.
 
-use super::address::{Address, PATIENCE, refuse_unescaped};
+use super::address::{Address, PATIENCE};
+use super::postgres_url;
 use crate::failure::Failure;
 use crate::model::{Remote, Stage};
 use crate::strategy::{Answer, Failed};
-use crate::tls;
 use crate::units::{Key, Time};
 use futures_util::future::{LocalBoxFuture, join_all, join3};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
 use std::{cell::RefCell, rc::Rc, time::Duration};
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::Host;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Config, Error, Statement};
@@ -31,38 +31,8 @@ pub struct PostgresServer {
 
 impl PostgresServer {
     pub fn parse(url: &str, sql: Option<String>) -> Result<Self, Failure> {
-        refuse_unescaped("--postgres", url)?;
-        let refusal = || {
-            Failure::Input(
-                "--postgres: write the URL as postgres://USER[:PASSWORD]@HOST[:PORT]/DATABASE[?sslmode=MODE]".into(),
-            )
-        };
-        // tokio-postgres knows neither `sslrootcert` nor the modes that verify, so those are taken out and done here.
-        let (base, query) = url.split_once('?').filter(|_| url.contains("://")).unwrap_or((url, ""));
-        let is_ours = |pair: &&str| {
-            pair.starts_with("sslrootcert=") || ["sslmode=verify-ca", "sslmode=verify-full"].contains(pair)
-        };
-        let (ours, theirs): (Vec<&str>, Vec<&str>) = query.split('&').partition(is_ours);
-        let theirs = theirs.join("&");
-        let mut config: Config =
-            if theirs.is_empty() { base.into() } else { format!("{base}?{theirs}") }.parse().map_err(|_| refusal())?;
-        if ours.iter().any(|pair| pair.starts_with("sslmode")) {
-            config.ssl_mode(SslMode::Require);
-        }
-        let authorities = url::form_urlencoded::parse(query.as_bytes())
-            .find(|(name, path)| name == "sslrootcert" && path != "system");
-        let tls = match ours.is_empty() {
-            true => tls::encrypting_only(),
-            false => tls::verifying(authorities.as_ref().map(|(_, path)| path.as_ref()))
-                .map_err(|cause| Failure::Input(format!("--postgres: {cause}")))?,
-        };
-        if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
-            config.password(password);
-        }
-        if config.get_application_name().is_none() {
-            config.application_name("herdsim");
-        }
-        let host = match config.get_hosts().first().ok_or_else(refusal)? {
+        let (config, tls) = postgres_url::read(url)?;
+        let host = match &config.get_hosts()[0] {
             Host::Tcp(name) => name.clone(),
             #[cfg(unix)]
             Host::Unix(folder) => folder.display().to_string(),

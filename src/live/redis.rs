@@ -1,6 +1,7 @@
 //! Redis or Valkey as the cache. Every key is under a prefix of the run's own, and has an expiry.
 
 use super::address::{Address, PATIENCE, refuse_unescaped};
+use super::redis_room::Room;
 use crate::failure::Failure;
 use crate::model::{FakeCache, Stage, Store};
 use crate::realtime::unique_name;
@@ -48,9 +49,12 @@ impl RedisServer {
             let mut connection = self.client.get_multiplexed_async_connection_with_config(&config).await?;
             cmd("PING").exec_async(&mut connection).await.map(|()| connection)
         });
-        let link = Link { connection: connection.await?, address: self.address.clone(), stage };
+        let connection = connection.await?;
+        let room = Room::reserve(connection.clone(), self.address.clone(), stage.scenario.key_count()).await?;
+        let link = Link { connection, address: self.address.clone(), stage };
         Ok(RedisCache {
             link: Rc::new(link),
+            room,
             prefix: format!("herdsim:{}", unique_name()),
             written: RefCell::default(),
             starting: RefCell::default(),
@@ -88,6 +92,7 @@ enum Name {
 
 pub struct RedisCache {
     link: Rc<Link>,
+    pub room: Room,
     prefix: String,
     /// So that they can be removed without searching the server.
     written: RefCell<FxHashSet<Name>>,
@@ -126,6 +131,7 @@ impl RedisCache {
                 commands.add_command(self.set_entry(key, entry, keep_until + TIME_TO_START));
             }
             self.link.send_all("cannot write to", &commands).await?;
+            self.room.unless_evicted().await?;
         }
         Ok(())
     }

@@ -8,6 +8,10 @@ use std::collections::BTreeMap;
 pub struct Evidence {
     /// When each of the scenario's events started: `"expiry"` differs between strategies.
     pub event_times: Vec<Time>,
+    /// Whether the run counts as tested only because keys were pre-warmed.
+    pub rests_on_prewarming: bool,
+    /// For each key group, the queries made before time 0.
+    pub prewarmed: Vec<u64>,
     /// First reads of a cacheable key that had no entry at all, not even an expired one.
     pub cold_misses: u64,
     /// First reads that failed because the key's shard was down.

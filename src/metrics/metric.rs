@@ -85,14 +85,33 @@ metrics! {
     MaxStaleness "max_staleness" Millis,
     /// Seconds in which over 1% of requests failed or exceeded `slo`, or in which the system stood still.
     BadSeconds "bad_seconds" Count,
-    /// Whether the last tenth of the run was mostly good.
+    /// Whether the last tenth of the run was mostly good, and it did not end in five bad seconds.
     Recovered "recovered" Flag,
+    /// Requests that failed or exceeded `slo`.
+    BadRequests "bad_requests" Count,
+    /// Whether the run put every hot key group to the test. If not, its figures prove nothing.
+    Tested "tested" Flag,
 }
 
 impl Metric {
     /// What only the cache itself knows, and so a probe cannot measure.
     pub(crate) const INSIDE_CACHE: [Self; 6] =
         [Self::Hits, Self::Stale, Self::Misses, Self::Outdated, Self::CacheOps, Self::MaxStaleness];
+
+    /// The columns of `groups.csv`.
+    pub(crate) const OF_GROUP: [Self; 11] = [
+        Self::Requests,
+        Self::Failed,
+        Self::ErrorRate,
+        Self::BadRequests,
+        Self::Hits,
+        Self::Stale,
+        Self::Misses,
+        Self::DbQueries,
+        Self::P50,
+        Self::P99,
+        Self::Max,
+    ];
 
     /// The name in files, where times carry their unit.
     pub(crate) fn column(self) -> String {
@@ -159,6 +178,12 @@ impl Summary {
             });
         }
         typical
+    }
+
+    /// A summary without the `tested` column shows at least whether anything was asked for and loaded.
+    pub fn is_tested(&self) -> bool {
+        [Metric::Tested, Metric::Requests].iter().all(|&metric| self[metric] != Some(0.0))
+            && (self[Metric::Tested].is_some() || self[Metric::DbQueries] != Some(0.0))
     }
 
     pub fn or_zero(&self, metric: Metric) -> f64 {

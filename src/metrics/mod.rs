@@ -1,6 +1,8 @@
 //! What a run records, and the one list of metrics that every report and the gate read.
 
+mod coverage;
 mod evidence;
+mod groups;
 mod latency;
 mod metric;
 mod mode;
@@ -8,6 +10,7 @@ mod recorder;
 mod row;
 mod timeline;
 
+pub use coverage::{Exercise, Gap};
 pub use evidence::Evidence;
 pub use latency::percentile;
 pub use metric::{Metric, Summary, Unit};
@@ -23,6 +26,9 @@ use std::time::Duration;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outcome {
     pub(crate) summary: Summary,
+    /// For each key group, in the scenario's order.
+    pub(crate) groups: Vec<Summary>,
+    pub(crate) gap: Option<Gap>,
     pub(crate) timeline: Timeline,
     /// The non-empty histogram buckets, fastest first.
     pub(crate) latencies: Vec<(Time, u64)>,
@@ -30,7 +36,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The metric's value as in `summary.csv`: times in milliseconds, `recovered` as 1 or 0.
+    /// The metric's value as in `summary.csv`: times in milliseconds, `recovered` and `tested` as 1 or 0.
     /// It is `None` where the run has none, such as a latency without requests.
     pub fn get(&self, metric: Metric) -> Option<f64> {
         self.summary[metric]
@@ -39,5 +45,10 @@ impl Outcome {
     /// The latency histogram as in `latency.csv`: each non-empty bucket and its count, fastest first.
     pub fn histogram(&self) -> impl Iterator<Item = (Duration, u64)> {
         self.latencies.iter().map(|&(latency, count)| (latency.into(), count))
+    }
+
+    pub(crate) fn mark_untested(&mut self, gap: Gap) {
+        self.summary[Metric::Tested] = Some(0.0);
+        self.gap = Some(gap);
     }
 }

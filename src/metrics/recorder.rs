@@ -1,9 +1,10 @@
 //! Counts what happens in a run, and sums it up at the end.
 
+use super::groups::GroupTally;
 use super::latency::{Distribution, Samples, percentile};
 use super::timeline::{Activity, Begun};
-use super::{Evidence, Metric, Outcome, Summary, Timeline};
-use crate::units::Time;
+use super::{Evidence, Exercise, Gap, Metric, Outcome, Summary, Timeline};
+use crate::units::{Key, Time};
 use rustc_hash::FxHashMap;
 
 /// Names the second in which a request began.
@@ -39,17 +40,26 @@ pub struct Recorder {
     max_staleness: Time,
     saturated: Time,
     saturated_since: Option<Time>,
+    /// Empty if there is only one group, whose figures are the run's.
+    groups: Vec<GroupTally>,
+    /// Each group's hottest key, and what happened to it.
+    hottest: Vec<(u32, Exercise)>,
+    any_key: Exercise,
     pub retries: u64,
     pub outdated: u64,
-    /// Queries made before time 0, which belong to no second.
-    pub prewarmed: u64,
     pub db_duplicates: u64,
     pub db_failed: u64,
     pub evidence: Evidence,
 }
 
 impl Recorder {
-    pub fn new(duration: Time, slo: Time) -> Self {
+    pub fn new(duration: Time, slo: Time, group_sizes: impl Iterator<Item = u32>) -> Self {
+        let (mut hottest, mut first_id) = (Vec::new(), 0);
+        for size in group_sizes {
+            hottest.push((first_id, Exercise::Untouched));
+            first_id += size;
+        }
+        let tallies = if hottest.len() > 1 { hottest.len() } else { 0 };
         Self {
             duration,
             slo,
@@ -66,10 +76,12 @@ impl Recorder {
             saturated_since: None,
             retries: 0,
             outdated: 0,
-            prewarmed: 0,
             db_duplicates: 0,
             db_failed: 0,
-            evidence: Evidence::default(),
+            evidence: Evidence { prewarmed: vec![0; hottest.len()], ..Evidence::default() },
+            groups: std::iter::repeat_with(GroupTally::default).take(tallies).collect(),
+            any_key: Exercise::Untouched,
+            hottest,
         }
     }
 
@@ -101,7 +113,7 @@ impl Recorder {
     }
 
     #[inline(always)]
-    pub fn request_ended(&mut self, cohort: Cohort, began: Time, at: Time, succeeded: bool) {
+    pub fn request_ended(&mut self, key: Key, cohort: Cohort, began: Time, at: Time, succeeded: bool) {
         let latency = at - began;
         let slow = latency > self.slo;
         let is_latest = cohort.0 == self.latest.row.second;
@@ -110,11 +122,17 @@ impl Recorder {
         open.ended += 1;
         open.samples.add(latency);
         if slow || !succeeded {
-            open.row.unhappy += 1;
+            open.row.bad += 1;
             open.row.failed += u64::from(!succeeded);
         }
         if !is_latest && open.ended == open.row.requests {
             self.fold_earlier(cohort);
+        }
+        if let Some(group) = self.groups.get_mut(key.group as usize) {
+            group.requests += 1;
+            group.failed += u64::from(!succeeded);
+            group.bad_requests += u64::from(slow || !succeeded);
+            group.latencies.add(latency);
         }
         if slow {
             self.note_stuck((began + self.slo).second() + 1, at.second());
@@ -157,7 +175,14 @@ impl Recorder {
     }
 
     #[inline(always)]
-    pub fn first_read(&mut self, now: Time, found: Found) {
+    pub fn first_read(&mut self, now: Time, key: Key, found: Found) {
+        if let Some(group) = self.groups.get_mut(key.group as usize) {
+            match found {
+                Found::Fresh => group.hits += 1,
+                Found::Stale { .. } => group.stale += 1,
+                Found::Nothing => group.misses += 1,
+            }
+        }
         match found {
             Found::Fresh => self.activity(now).hits += 1,
             Found::Nothing => self.activity(now).misses += 1,
@@ -168,8 +193,54 @@ impl Recorder {
         }
     }
 
-    pub fn query_sent(&mut self, now: Time) {
+    pub fn query_sent(&mut self, now: Time, key: Key) {
         self.activity(now).db_queries += 1;
+        self.count_query(key, Exercise::Tested);
+    }
+
+    /// A query made before time 0, which belongs to no second.
+    pub fn prewarmed(&mut self, key: Key) {
+        self.evidence.prewarmed[key.group as usize] += 1;
+        self.count_query(key, Exercise::Prewarmed);
+    }
+
+    pub fn invalidated(&mut self, key: Key) {
+        self.exercise(key, Exercise::Tested);
+    }
+
+    fn count_query(&mut self, key: Key, exercise: Exercise) {
+        if let Some(group) = self.groups.get_mut(key.group as usize) {
+            group.db_queries += 1;
+        }
+        self.exercise(key, exercise);
+    }
+
+    /// Pre-warming comes before all else, so the latest exercise is also the most.
+    fn exercise(&mut self, key: Key, exercise: Exercise) {
+        self.any_key = exercise;
+        let (hottest, exercised) = &mut self.hottest[key.group as usize];
+        if key.id == *hottest {
+            *exercised = exercise;
+        }
+    }
+
+    /// What the run left untested, given the number and name of each hot group.
+    fn find_gap<'a>(&mut self, hot: impl Iterator<Item = (usize, &'a str)>) -> Option<Gap> {
+        let (mut least, mut never_loaded) = (self.any_key, Vec::new());
+        for (group, name) in hot {
+            least = least.min(self.hottest[group].1);
+            if self.hottest[group].1 == Exercise::Untouched {
+                never_loaded.push(name.into());
+            }
+        }
+        self.evidence.rests_on_prewarming = least == Exercise::Prewarmed;
+        if self.timeline.begun.is_empty() {
+            Some(Gap::NoRequest)
+        } else if !never_loaded.is_empty() {
+            Some(Gap::HotKeysNeverLoaded(never_loaded))
+        } else {
+            (least == Exercise::Untouched).then_some(Gap::NothingLoaded)
+        }
     }
 
     pub fn db_load(&mut self, now: Time, load: usize, saturated: bool) {
@@ -182,8 +253,9 @@ impl Recorder {
     }
 
     /// Sums up a run that ended at `end`, when every request had its outcome.
-    pub fn finish(&mut self, end: Time) -> Outcome {
+    pub fn finish<'a>(&mut self, end: Time, hot_groups: impl Iterator<Item = (usize, &'a str)>) -> Outcome {
         self.open_second(self.timeline.length);
+        let gap = self.find_gap(hot_groups);
         assert!(self.earlier.is_empty(), "every request has its outcome before the run ends");
         self.timeline.activity.push(self.activity);
         self.timeline.begun.sort_unstable_by_key(|begun| begun.second);
@@ -204,7 +276,10 @@ impl Recorder {
             (Metric::Stale, activity(|row| row.stale).sum()),
             (Metric::Misses, activity(|row| row.misses).sum()),
             (Metric::Outdated, self.outdated),
-            (Metric::DbQueries, self.prewarmed + activity(|row| row.db_queries).sum::<u64>()),
+            (
+                Metric::DbQueries,
+                self.evidence.prewarmed.iter().sum::<u64>() + activity(|row| row.db_queries).sum::<u64>(),
+            ),
             (Metric::DbDuplicates, self.db_duplicates),
             (Metric::DbFailed, self.db_failed),
             (Metric::DbPeakQps, activity(|row| row.db_queries).fold(0, u64::max)),
@@ -212,6 +287,8 @@ impl Recorder {
             (Metric::CacheOps, activity(|row| row.cache_ops).sum()),
             (Metric::BadSeconds, bad.iter().filter(|&&bad| bad).count() as u64),
             (Metric::Recovered, timeline.recovered(&bad).into()),
+            (Metric::BadRequests, begun(|row| row.bad)),
+            (Metric::Tested, gap.is_none().into()),
         ] {
             summary[metric] = Some(count as f64);
         }
@@ -241,6 +318,10 @@ impl Recorder {
             final_load: timeline.seconds().nth(bad.len() - 1).map_or(0, |last| last.activity.db_peak_load.into()),
             ..std::mem::take(&mut self.evidence)
         };
-        Outcome { summary, timeline, latencies, evidence }
+        let groups = match std::mem::take(&mut self.groups) {
+            tallies if tallies.is_empty() => vec![summary.clone()],
+            tallies => tallies.into_iter().map(GroupTally::summary).collect(),
+        };
+        Outcome { summary, groups, gap, timeline, latencies, evidence }
     }
 }

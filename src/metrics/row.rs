@@ -1,16 +1,19 @@
 //! A row of `summary.csv`.
 
-use super::Summary;
+use super::{Gap, Summary};
 use std::collections::HashMap;
 
 /// One run of one strategy.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Row {
     pub scenario: String,
     /// A strategy's name, or a probe's label.
     pub strategy: String,
     pub seed: u64,
     pub summary: Summary,
+    /// For each key group; none if the row was read from a file.
+    pub groups: Vec<Summary>,
+    pub gap: Option<Gap>,
 }
 
 impl Row {

@@ -10,7 +10,7 @@ pub struct Begun {
     pub requests: u64,
     pub failed: u64,
     /// Those that failed or exceeded the SLO.
-    pub unhappy: u64,
+    pub bad: u64,
     pub p50: Time,
     pub p99: Time,
     pub max: Time,
@@ -71,13 +71,17 @@ impl Timeline {
         let mut stuck_to = 0;
         let judge = |Second { second, begun, .. }| {
             stuck_to = stuck_to.max(stuck_until.get(second as usize).copied().unwrap_or(0));
-            if begun.requests == 0 { second < stuck_to } else { begun.unhappy * 100 > begun.requests }
+            if begun.requests == 0 { second < stuck_to } else { begun.bad * 100 > begun.requests }
         };
         self.seconds().take(self.length as usize).map(judge).collect()
     }
 
-    /// False if most of the last tenth is bad, leaving out good seconds in which no request began.
+    /// False if most of the last tenth is bad, leaving out good seconds in which no request began. Also false
+    /// if the last five seconds with requests are all bad, since a tenth of a long run can hide a collapse at its end.
     pub fn recovered(&self, bad: &[bool]) -> bool {
+        if !self.begun.is_empty() && self.begun.iter().rev().take(5).all(|begun| bad[begun.second as usize]) {
+            return false;
+        }
         let from = self.length - self.length.div_ceil(10);
         let good = self.begun.iter().filter(|begun| begun.second >= from && !bad[begun.second as usize]).count();
         bad[from as usize..].iter().filter(|&&bad| bad).count() <= good

@@ -42,21 +42,14 @@ struct Contents {
 struct Outage {
     event: usize,
     share: f64,
-    /// Chooses which keys are on the dead shard.
-    salt: u64,
-    latency: Delay,
-}
-
-impl Outage {
-    fn covers(&self, key: Key) -> bool {
-        Random::fixed_unit(self.salt, key.id) < self.share
-    }
+    latency: Option<Delay>,
 }
 
 pub struct FakeCache {
     stage: Rc<Stage>,
     copies: usize,
     latency: Delay,
+    lock_latency: Delay,
     contents: RefCell<Contents>,
 }
 
@@ -73,7 +66,13 @@ impl FakeCache {
             latencies: Ahead::new(stage.random(Stream::CacheLatency)),
             failure_latencies: Random::numbered(stage.seed, Stream::CacheLatency, 1),
         };
-        Self { copies: scenario.copies(), latency: scenario.cache_latency(), contents: contents.into(), stage }
+        Self {
+            copies: scenario.copies(),
+            latency: scenario.cache_latency(),
+            lock_latency: scenario.fields.cache.lock_latency(),
+            contents: contents.into(),
+            stage,
+        }
     }
 
     fn place(&self, copy: usize, key: Key) -> usize {
@@ -82,23 +81,20 @@ impl FakeCache {
 
     /// Does `operation` now, unless the key's shard is dead, and says when its reply arrives.
     #[inline(always)]
-    fn send<T>(&self, key: Key, operation: impl FnOnce(&mut Contents) -> T) -> (Option<T>, Time) {
+    fn send<T>(&self, key: Key, usual: &Delay, operation: impl FnOnce(&mut Contents) -> T) -> (Option<T>, Time) {
         let contents = &mut *self.contents.borrow_mut();
         if !contents.outages.is_empty()
-            && let Some(latency) = contents.failure(key)
+            && let Some(latency) = contents.failure(&self.stage, key, usual)
         {
             return (None, latency);
         }
         let result = operation(contents);
-        (
-            Some(result),
-            self.latency.fixed().unwrap_or_else(|| contents.latencies.next(|random| self.latency.draw(random))),
-        )
+        (Some(result), usual.fixed().unwrap_or_else(|| contents.latencies.next(|random| usual.draw(random))))
     }
 
     #[inline(always)]
     pub fn read_now(&self, copy: usize, key: Key) -> (Option<Entry>, Time) {
-        let (entry, latency) = self.send(key, |contents| contents.get(self.place(copy, key)));
+        let (entry, latency) = self.send(key, &self.latency, |contents| contents.get(self.place(copy, key)));
         (entry.flatten(), latency)
     }
 
@@ -109,12 +105,11 @@ impl FakeCache {
     }
 
     pub fn is_down_for(&self, key: Key) -> bool {
-        self.contents.borrow().outages.iter().any(|outage| outage.covers(key))
+        self.contents.borrow().outages.iter().any(|outage| self.stage.keys.is_in_share(key, outage.share))
     }
 
-    pub fn start_outage(&self, event: usize, share: f64, latency: Delay) {
-        let salt = Random::numbered(self.stage.seed, Stream::Event, event).bits();
-        self.contents.borrow_mut().outages.push(Outage { event, share, salt, latency });
+    pub fn start_outage(&self, event: usize, share: f64, latency: Option<Delay>) {
+        self.contents.borrow_mut().outages.push(Outage { event, share, latency });
     }
 
     pub fn end_outage(&self, event: usize) {
@@ -125,9 +120,9 @@ impl FakeCache {
 impl Contents {
     /// How long an operation takes to fail, if the key's shard is dead. The latest outage decides.
     #[inline(never)]
-    fn failure(&mut self, key: Key) -> Option<Time> {
-        let outage = self.outages.iter().rfind(|outage| outage.covers(key))?;
-        Some(outage.latency.draw(&mut self.failure_latencies))
+    fn failure(&mut self, stage: &Stage, key: Key, usual: &Delay) -> Option<Time> {
+        let outage = self.outages.iter().rfind(|outage| stage.keys.is_in_share(key, outage.share))?;
+        Some(outage.latency.unwrap_or(*usual).draw(&mut self.failure_latencies))
     }
 
     #[inline(always)]
@@ -176,7 +171,9 @@ impl Store for FakeCache {
     }
 
     fn write(&self, copy: usize, key: Key, entry: Entry, _: Time) -> impl Future<Output = ()> {
-        self.stage.executor.sleep(self.send(key, |contents| contents.set(self.place(copy, key), entry)).1)
+        self.stage
+            .executor
+            .sleep(self.send(key, &self.latency, |contents| contents.set(self.place(copy, key), entry)).1)
     }
 
     #[inline(always)]
@@ -184,6 +181,7 @@ impl Store for FakeCache {
         let now = self.stage.now();
         let (lock, latency) = self.send(
             key,
+            &self.lock_latency,
             #[inline(always)]
             |contents| contents.try_lock(key, token, now, ttl),
         );
@@ -193,7 +191,7 @@ impl Store for FakeCache {
     }
 
     fn release(&self, key: Key, owner: Option<Token>) -> impl Future<Output = ()> {
-        let (_, latency) = self.send(key, |Contents { locks, .. }| {
+        let (_, latency) = self.send(key, &self.lock_latency, |Contents { locks, .. }| {
             if locks.get(&key.id).is_some_and(|&(holder, _)| owner.is_none_or(|owner| owner == holder)) {
                 locks.remove(&key.id);
             }

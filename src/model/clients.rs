@@ -155,7 +155,7 @@ impl Clients {
     #[inline(always)]
     pub fn end(&self, request: Request, at: Time, succeeded: bool) {
         let mut recorder = self.stage.recorder.borrow_mut();
-        recorder.request_ended(request.cohort, request.began, at, succeeded);
+        recorder.request_ended(request.key, request.cohort, request.began, at, succeeded);
         if request.lag > Time::ZERO {
             recorder.evidence.worst_lag = recorder.evidence.worst_lag.max(request.lag);
             recorder.evidence.distorted += u64::from(request.lag > TOLERATED_LAG.max((at - request.began).times(0.5)));

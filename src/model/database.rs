@@ -100,7 +100,7 @@ impl Database {
         let must_wait = pool.running >= settings.connections.get();
         {
             let (mut recorder, same_key) = (recorder.borrow_mut(), pool.load_by_key[key.id as usize]);
-            recorder.query_sent(executor.now());
+            recorder.query_sent(executor.now(), key);
             recorder.db_duplicates += u64::from(same_key > 0);
             if pool.outages > 0 || (must_wait && pool.waiting.len() >= settings.queue.get()) {
                 recorder.db_failed += 1;

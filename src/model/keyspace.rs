@@ -1,7 +1,7 @@
 //! The keys, and how popular each is.
 
 use super::alias::AliasTable;
-use crate::scenario::KeyGroup;
+use crate::scenario::{self, KeyGroup};
 use crate::units::{Key, Random};
 use itertools::Itertools;
 use std::ops::Range;
@@ -31,8 +31,6 @@ struct Band {
     surely_accepted: u64,
 }
 
-/// A band spans at most this fraction of its first rank.
-const BAND_RATIO: u32 = 128;
 const TWO_TO_32: f64 = (1u64 << 32) as f64;
 
 impl Keyspace {
@@ -72,6 +70,12 @@ impl Keyspace {
         key.id - self.groups[key.group as usize].ids.start + 1
     }
 
+    /// Whether a key is in a share of its group. Steps of the golden ratio spread any share evenly over the ranks,
+    /// and always take the hottest key, so that no seed dodges a fault.
+    pub fn is_in_share(&self, key: Key, share: f64) -> bool {
+        (f64::from(self.rank(key) - 1) * 0.618_033_988_749_894_9).fract() < share
+    }
+
     pub fn with_rank(&self, group: usize, rank: usize) -> Option<Key> {
         let id = self.groups.get(group)?.ids.clone().nth(rank.checked_sub(1)?)?;
         Some(Key { id, group: group as u32 })
@@ -92,19 +96,17 @@ impl Keyspace {
 
 impl Group {
     fn new(group: &KeyGroup, ids: Range<u32>) -> Self {
-        let (count, zipf) = (ids.len() as u32, group.zipf.0);
+        let (ranks, zipf) = (group.bands(), group.zipf.0);
         let heat = |rank: f64| libm::pow(rank, -zipf);
-        let (mut bands, mut weights, mut total_heat, mut first_rank) = (Vec::new(), Vec::new(), 0.0, 1);
-        while first_rank <= count {
-            let width = (1 + first_rank / BAND_RATIO).min(count - first_rank + 1);
+        let (mut bands, mut weights) = (Vec::new(), Vec::new());
+        for &scenario::Band { first_rank, width, .. } in &ranks {
             let (first, last) = (f64::from(first_rank), f64::from(first_rank + width - 1));
             bands.push(Band { first_rank, width, surely_accepted: (heat(last / first) * TWO_TO_32) as u64 });
             weights.push(f64::from(width) * heat(first));
-            total_heat += f64::from(width) * heat(first.midpoint(last));
-            first_rank += width;
         }
-        let bands = (count > 1 && zipf > 0.0).then(|| AliasTable::new(&weights)).flatten().map(|table| (table, bands));
-        Self { ids, zipf, top_heat: group.weight.0 / total_heat, cacheable: group.cacheable, bands }
+        let bands =
+            (ids.len() > 1 && zipf > 0.0).then(|| AliasTable::new(&weights)).flatten().map(|table| (table, bands));
+        Self { ids, zipf, top_heat: group.weight.0 * ranks[0].share, cacheable: group.cacheable, bands }
     }
 
     #[cold]

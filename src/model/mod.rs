@@ -175,7 +175,9 @@ impl<S: Service> Model<S> {
         stage.health()?;
         let mut recorder = stage.recorder.borrow_mut();
         recorder.evidence.event_times = stage.event_times.clone();
-        Ok(recorder.finish(stage.duration.max(clients.last_outcome())))
+        let hot =
+            stage.scenario.hot_groups().iter().map(|&group| (group, stage.scenario.fields.keys[group].name.as_str()));
+        Ok(recorder.finish(stage.duration.max(clients.last_outcome()), hot))
     }
 }
 

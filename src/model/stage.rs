@@ -56,7 +56,7 @@ impl Stage {
         let start_of = |event: &crate::scenario::Event| match event.at {
             When::At(at) => at,
             When::Expiry => {
-                StartingEntries::new(scenario, strategy, seed, event.group.unwrap_or(0)).draw().expires.max(Time::ZERO)
+                StartingEntries::new(scenario, strategy, seed, event.group.unwrap_or(0)).draw(1).expires.max(Time::ZERO)
             }
         };
         let poll = strategy.has(Technique::DistributedLock).then_some(fields.strategy.distributed_lock.poll);
@@ -69,7 +69,8 @@ impl Stage {
             seed,
             duration: fields.duration,
             executor: Executor::new(common_delays),
-            recorder: Recorder::new(fields.duration, fields.slo).into(),
+            recorder: Recorder::new(fields.duration, fields.slo, fields.keys.iter().map(|group| group.count.0 as u32))
+                .into(),
             keys: Keyspace::new(&fields.keys),
             event_times: scenario.events.iter().map(start_of).collect(),
             error: OnceCell::new(),

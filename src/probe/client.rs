@@ -1,6 +1,7 @@
 //! Sends the clients' attempts to the system under test, over HTTP/1.1 connections that are kept alive.
 
 use super::Target;
+use super::expiries::Expiry;
 use super::names::Names;
 use super::origin::out_of_sockets;
 use crate::executor::TaskId;
@@ -51,6 +52,7 @@ pub struct Client {
     world: World,
     names: Rc<Names>,
     instances: Vec<Instance>,
+    pub expiries: Rc<RefCell<Vec<Expiry>>>,
     routing: RefCell<Random>,
     tasks: RefCell<SecondaryMap<AttemptId, TaskId>>,
 }
@@ -66,7 +68,15 @@ impl Client {
             Instance { target: target.clone(), headers, idle: RefCell::default() }
         };
         let routing = world.stage.random(Stream::Routing).into();
-        Self { world, names, instances: targets.iter().map(instance).collect(), routing, tasks: RefCell::default() }
+        let expiries = Rc::new(world.stage.scenario.fields.keys.iter().map(Expiry::new).collect_vec().into());
+        Self {
+            world,
+            names,
+            expiries,
+            instances: targets.iter().map(instance).collect(),
+            routing,
+            tasks: RefCell::default(),
+        }
     }
 
     /// Checks that every instance is there, and opens the connections that a large burst will need.
@@ -207,6 +217,9 @@ impl Service for Client {
     fn serve(self: &Rc<Self>, request: Request) {
         let (client, key, instance) =
             (self.clone(), request.key, self.routing.borrow_mut().below(self.instances.len()));
+        if self.world.stage.keys.rank(key) == 1 {
+            self.expiries.borrow_mut()[key.group as usize].requested(self.world.stage.now());
+        }
         let attempt = self.world.clients.await_result(request);
         let task = self.world.stage.executor.spawn(async move {
             let World { clients, stage, .. } = &client.world;

@@ -1,6 +1,7 @@
 //! Plays both ends of a real HTTP cache: the scenario's clients in front of it, and the fake database behind it.
 
 mod client;
+mod expiries;
 mod names;
 mod origin;
 mod target;
@@ -8,7 +9,7 @@ mod target;
 pub use target::{Target, parse_headers};
 
 use crate::failure::Failure;
-use crate::metrics::{Metric, Mode, Outcome};
+use crate::metrics::{Gap, Metric, Mode, Outcome};
 use crate::model::{Model, Stage, World};
 use crate::realtime::{WallClock, before_start, block_on, drive};
 use crate::scenario::{Effect, Scenario, Start, When};
@@ -75,7 +76,7 @@ impl Probe {
             let (stage, names) = (world.stage.clone(), Rc::new(Names::new(world.stage.clone())));
             let client = Rc::new(Client::new(world.clone(), names.clone(), &self.targets, &self.headers));
             let model = Model::new(world.clone(), client.clone());
-            let origin = Origin::listen(self.origin, world, names)?;
+            let origin = Origin::listen(self.origin, world, names, client.expiries.clone())?;
             let unreached = |failure: Option<&String>| {
                 let besides = failure.map(|failure| format!(" (requests got {failure})")).unwrap_or_default();
                 let targets = self.targets.iter().map(|target| &target.authority).join(", ");
@@ -90,7 +91,11 @@ impl Probe {
                 return Err(unreached(warming.err().as_ref()));
             }
             origin.start_counting();
-            let outcome = drive(&model, &WallClock::start()).await?;
+            let mut outcome = drive(&model, &WallClock::start()).await?;
+            let never_seen = expiries::never_seen(&client.expiries.borrow(), scenario);
+            if !never_seen.is_empty() {
+                outcome.mark_untested(Gap::ExpiryNeverSeen(never_seen));
+            }
             if origin.was_reached() { Ok(outcome) } else { Err(unreached(outcome.evidence.failures.keys().next())) }
         })
     }

@@ -1,5 +1,6 @@
 //! The fake database, served over HTTP to the system under test.
 
+use super::expiries::Expiry;
 use super::names::Names;
 use crate::failure::Failure;
 use crate::model::{Stage, World};
@@ -10,7 +11,12 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use std::{cell::Cell, io, net::SocketAddr, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    io,
+    net::SocketAddr,
+    rc::Rc,
+};
 use tokio::net::{TcpListener, TcpSocket};
 
 /// The system lowers it to its own limit.
@@ -22,10 +28,16 @@ pub struct Origin {
     /// Until then it answers at once, to warm the cache.
     counting: Cell<bool>,
     reached: Cell<bool>,
+    expiries: Rc<RefCell<Vec<Expiry>>>,
 }
 
 impl Origin {
-    pub fn listen(address: SocketAddr, world: World, names: Rc<Names>) -> Result<Rc<Self>, Failure> {
+    pub fn listen(
+        address: SocketAddr,
+        world: World,
+        names: Rc<Names>,
+        expiries: Rc<RefCell<Vec<Expiry>>>,
+    ) -> Result<Rc<Self>, Failure> {
         let bind = || {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
@@ -34,7 +46,7 @@ impl Origin {
         };
         let listener =
             bind().map_err(|cause| Failure::Run(format!("cannot serve the origin at {address}: {cause}")))?;
-        let origin = Rc::new(Self { world, names, counting: Cell::new(false), reached: Cell::new(false) });
+        let origin = Rc::new(Self { world, names, expiries, counting: Cell::new(false), reached: Cell::new(false) });
         origin.world.stage.executor.spawn(origin.clone().accept(listener));
         Ok(origin)
     }
@@ -84,8 +96,15 @@ impl Origin {
         };
         self.reached.set(true);
         let (group, counting) = (&self.world.stage.scenario.fields.keys[key.group as usize], self.counting.get());
+        let is_watched = counting && self.world.stage.keys.rank(key) == 1;
+        if is_watched {
+            self.expiries.borrow_mut()[key.group as usize].load_began(self.world.stage.now());
+        }
         if counting && self.world.database.query(key, None).await.is_err() {
             return respond(StatusCode::SERVICE_UNAVAILABLE, "no-store", "the query failed\n".into());
+        }
+        if is_watched {
+            self.expiries.borrow_mut()[key.group as usize].answered(self.world.stage.now(), group.ttl);
         }
         let fresh_for = if counting { group.ttl } else { group.first_expiry() };
         let caching = if group.cacheable { format!("max-age={}", fresh_for.second()) } else { "no-store".into() };

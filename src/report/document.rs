@@ -13,7 +13,7 @@ pub enum Block {
     Drawing(Vec<(String, Tone)>),
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Tone {
     #[default]
     Plain,

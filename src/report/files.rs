@@ -1,10 +1,47 @@
 //! Files that are replaced whole or not at all.
 
 use crate::failure::Failure;
+use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
+
+/// What a file holds. Only one of the same kind is ever replaced, since any other may be the user's own.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    /// A table of results with this column.
+    Table(&'static str),
+    Page,
+    Junit,
+    Scenario,
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Table(_) => "a table of results that herdsim wrote",
+            Self::Page => "a report that herdsim wrote",
+            Self::Junit => "a JUnit report",
+            Self::Scenario => "empty",
+        }
+    }
+
+    fn fits(self, path: &Path) -> io::Result<bool> {
+        let mut start = Vec::new();
+        File::open(path)?.take(8_192).read_to_end(&mut start)?;
+        let start = encoding_rs::UTF_8.decode(&start).0.to_lowercase();
+        Ok(start.trim().is_empty()
+            || match self {
+                Self::Table(column) => {
+                    start.lines().any(|line| ["scenario", "strategy", column].iter().all(|name| line.contains(name)))
+                }
+                Self::Page => start.contains(" · herdsim</title>"),
+                Self::Junit => start.trim_start().starts_with('<') && start.contains("<testsuite"),
+                Self::Scenario => false,
+            })
+    }
+}
 
 /// A file that is being written beside its destination. If it is dropped, the destination is untouched.
 pub struct Draft {
@@ -14,7 +51,7 @@ pub struct Draft {
 
 impl Draft {
     /// Call it before the long work, so that a folder that cannot be written is found out at once.
-    pub fn open(destination: PathBuf) -> Result<Self, Failure> {
+    pub fn open(destination: PathBuf, kind: Kind) -> Result<Self, Failure> {
         let create = || {
             if destination.is_dir() {
                 return Err(io::ErrorKind::IsADirectory.into());
@@ -22,6 +59,11 @@ impl Draft {
             // Renaming over a device such as /dev/stdout would replace the device itself.
             if destination.exists() && !destination.is_file() {
                 return Err(io::Error::other("it is not a regular file"));
+            }
+            if destination.exists() && !kind.fits(&destination)? {
+                let cause =
+                    format!("this would overwrite a file that is not {}: move it, or write elsewhere", kind.name());
+                return Err(io::Error::other(cause));
             }
             fs::create_dir_all(folder_of(&destination))?;
             // tempfile's own files are private, and results should have the usual permissions.
@@ -34,6 +76,13 @@ impl Draft {
             }
             Err(cause) => Err(Failure::Input(cannot_write(&destination, &cause).to_string())),
         }
+    }
+
+    /// Writes a whole file at once.
+    pub fn save(destination: PathBuf, kind: Kind, text: &str) -> Result<(), Failure> {
+        let mut draft = Self::open(destination, kind)?;
+        draft.write_all(text.as_bytes())?;
+        Ok(Self::publish([draft])?)
     }
 
     /// Puts the file in place, and says so, unless something is there already.
@@ -82,4 +131,33 @@ fn cannot_write(path: &Path, cause: &io::Error) -> io::Error {
     // tempfile appends the name of the draft, which means nothing to the user.
     let cause = cause.to_string();
     io::Error::other(format!("cannot write {}: {}", path.display(), cause.split(" at path ").next().unwrap_or(&cause)))
+}
+
+/// Refuses to write over a file that the command reads, or to write two things into one file.
+pub fn keep_apart<'a>(
+    outputs: impl IntoIterator<Item = PathBuf>,
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<(), Failure> {
+    let mut taken: HashSet<PathBuf> = inputs.into_iter().filter_map(|input| input.canonicalize().ok()).collect();
+    match outputs.into_iter().find(|output| resolve(output).is_some_and(|output| !taken.insert(output))) {
+        Some(output) => Err(Failure::Input(format!(
+            "this would overwrite {}, which the command also uses: write elsewhere with --out or --junit, or read a copy",
+            output.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Where a path will lead once its folders have been created.
+fn resolve(path: &Path) -> Option<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for part in std::path::absolute(path).ok()?.components() {
+        if part == std::path::Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(part);
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+    }
+    Some(resolved)
 }

@@ -1,56 +1,77 @@
 //! The gate's results as JUnit XML: one test case for each check, and for each strategy of a baseline.
 
-use super::Tone;
-use super::verdicts::{figures, lines, movement};
-use crate::gate::{Compared, Comparison, Judgement, Standing};
+use super::verdicts::{JUDGED_NOTHING, detail, lines, movement, regression};
+use crate::gate::{Compared, Comparison, Standing, Verdict};
 use crate::units::words::printable;
 use itertools::Itertools;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-/// `checks` has each scenario's name and judgements.
-pub fn render(checks: &[(String, Vec<Judgement>)], comparisons: &[Comparison]) -> String {
-    let mut report = Report::new("herdsim");
-    for (scenario, judgements) in checks {
+/// `verdicts` has each scenario's name and verdict.
+pub fn render(verdicts: &[(String, Verdict)]) -> String {
+    let (mut report, mut baseline) = (Report::new("herdsim"), TestSuite::new("baseline"));
+    for (scenario, verdict) in verdicts {
         let mut suite = TestSuite::new(printable(scenario));
-        suite.add_test_cases(judgements.iter().map(|judgement| {
-            let ([measured, limit, seed], rule) = (figures(judgement), &judgement.rule);
-            let detail = format!("measured {measured}, limit {limit}, seed {seed}");
-            case(scenario, &format!("{}: {}", rule.subject, rule.check), judgement.standing, detail)
-        }));
-        report.add_test_suite(suite);
+        for judgement in &verdict.checks {
+            let detail = match &judgement.gap {
+                Some((strategy, gap)) => format!("{strategy} was not tested: {}", gap.explain()),
+                None => detail(judgement),
+            };
+            let name = format!("{}: {}", judgement.rule.subject, judgement.rule.check);
+            suite.add_test_case(case(scenario, &name, judgement.standing, &detail));
+        }
+        if verdict.standing() == Some(Standing::Skipped) {
+            suite.add_test_case(case(scenario, "the gate judges something", Standing::NotTested, JUDGED_NOTHING));
+        }
+        if !suite.test_cases.is_empty() {
+            report.add_test_suite(suite);
+        }
+        baseline.add_test_cases(verdict.comparisons.iter().map(baseline_case));
     }
-    if !comparisons.is_empty() {
-        let mut suite = TestSuite::new("baseline");
-        suite.add_test_cases(comparisons.iter().map(baseline_case));
-        report.add_test_suite(suite);
+    if !baseline.test_cases.is_empty() {
+        report.add_test_suite(baseline);
     }
     report.to_string().expect("writing XML to a string cannot fail")
 }
 
-fn baseline_case(comparison: &Comparison) -> TestCase {
-    let standing = match comparison.outcome {
-        _ if comparison.failed() => Standing::Failed,
-        Compared::Both(_) => Standing::Passed,
-        _ => Standing::Skipped,
-    };
-    let shown = lines(comparison).into_iter().filter(|(_, tone, _)| standing != Standing::Failed || *tone == Tone::Bad);
-    let mut detail = shown.map(|(word, _, change)| match change.map(movement) {
-        Some([metric, before, after, _]) => format!("{word}: {metric} from {before} to {after}"),
-        None => word.into(),
-    });
-    case(&comparison.scenario, &format!("{}: baseline", comparison.strategy), standing, detail.join("; "))
+/// What stands in for the results of a gate that did not finish.
+pub fn unfinished(cause: &str) -> String {
+    let (mut report, mut suite) = (Report::new("herdsim"), TestSuite::new("herdsim"));
+    suite.add_test_case(case("herdsim", "the gate finishes", Standing::NotTested, cause));
+    report.add_test_suite(suite).to_string().expect("writing XML to a string cannot fail")
 }
 
-fn case(scenario: &str, name: &str, standing: Standing, detail: String) -> TestCase {
+fn baseline_case(comparison: &Comparison) -> TestCase {
+    let detail = match (&comparison.outcome, comparison.standing()) {
+        (Compared::Both { changes, .. }, Standing::Failed) => changes
+            .iter()
+            .filter(|change| change.is_regression())
+            .map(|change| format!("REGRESSED: {}", regression(change)))
+            .join("; "),
+        (Compared::Both { gap: Some(gap), .. }, _) => format!("not tested: {}", gap.explain()),
+        _ => {
+            let mut parts = lines(comparison).into_iter().map(|(word, _, change)| match change.map(movement) {
+                Some([metric, before, after, _]) => format!("{word}: {metric} from {before} to {after}"),
+                None => word.into(),
+            });
+            parts.join("; ")
+        }
+    };
+    case(&comparison.scenario, &format!("{}: baseline", comparison.strategy), comparison.standing(), &detail)
+}
+
+fn case(scenario: &str, name: &str, standing: Standing, detail: &str) -> TestCase {
     let mut status = match standing {
         Standing::Passed => TestCaseStatus::success(),
         Standing::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Standing::NotTested => TestCaseStatus::non_success(NonSuccessKind::Error),
         Standing::Skipped => TestCaseStatus::skipped(),
     };
-    status.set_message(if standing == Standing::Skipped { "not compared in this run" } else { &detail });
+    let detail = printable(if standing == Standing::Skipped { "not compared in this run" } else { detail });
+    // Some readers show only the message, and others only the body.
+    status.set_message(detail.as_str()).set_description(detail.as_str());
     let mut case = TestCase::new(printable(name), status);
     case.set_classname(printable(scenario));
-    if standing != Standing::Skipped {
+    if standing == Standing::Passed {
         case.set_system_out(detail);
     }
     case

@@ -2,7 +2,8 @@
 
 use super::verdicts::lines;
 use crate::gate::Comparison;
-use crate::metrics::{Metric, Row, Unit};
+use crate::metrics::{Metric, Row, Summary, Unit};
+use crate::scenario::KeyGroup;
 use crate::units::text::to_cell;
 use serde_json::Value;
 use std::io::{self, Write};
@@ -61,25 +62,35 @@ fn csv_cell(value: &Value) -> String {
     }
 }
 
-pub fn summary_columns() -> Vec<String> {
-    ["scenario", "strategy", "seed"]
-        .map(String::from)
-        .into_iter()
-        .chain(Metric::ALL.iter().map(|metric| metric.column()))
-        .collect()
+fn columns(names: &[&str], metrics: &[Metric]) -> Vec<String> {
+    names.iter().map(|name| name.to_string()).chain(metrics.iter().map(|metric| metric.column())).collect()
 }
 
-pub fn summary_values(row: &Row) -> Vec<Value> {
-    let value = |&metric: &Metric| match (row.summary[metric], metric.unit()) {
+fn values(row: &Row, group: Option<&str>, summary: &Summary, metrics: &[Metric]) -> Vec<Value> {
+    let value = |&metric: &Metric| match (summary[metric], metric.unit()) {
         (None, _) => Value::Null,
         (Some(flag), Unit::Flag) => (flag == 1.0).into(),
         (Some(count), Unit::Count) => (count as u64).into(),
         (Some(number), _) => number.into(),
     };
-    [row.scenario.as_str().into(), row.strategy.as_str().into(), row.seed.into()]
-        .into_iter()
-        .chain(Metric::ALL.iter().map(value))
-        .collect()
+    let names = [row.scenario.as_str().into(), row.strategy.as_str().into(), row.seed.into()];
+    names.into_iter().chain(group.map(Value::from)).chain(metrics.iter().map(value)).collect()
+}
+
+pub fn summary_columns() -> Vec<String> {
+    columns(&["scenario", "strategy", "seed"], Metric::ALL)
+}
+
+pub fn summary_values(row: &Row) -> Vec<Value> {
+    values(row, None, &row.summary, Metric::ALL)
+}
+
+pub fn group_columns() -> Vec<String> {
+    columns(&["scenario", "strategy", "seed", "group"], &Metric::OF_GROUP)
+}
+
+pub fn group_values(row: &Row, groups: &[KeyGroup]) -> impl Iterator<Item = Vec<Value>> {
+    groups.iter().zip(&row.groups).map(|(group, summary)| values(row, Some(&group.name), summary, &Metric::OF_GROUP))
 }
 
 pub fn comparison_columns() -> Vec<String> {

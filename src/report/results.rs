@@ -69,12 +69,18 @@ pub fn comparison(results: &Results) -> Vec<Block> {
 fn table(results: &Results, stacked: bool) -> Table {
     let mut table =
         Table::new(["strategy"], [heading(Metric::DbQueries), "vs none"].into_iter().chain(COLUMNS.map(heading)));
-    let unprotected = results.contenders.iter().find(|contender| contender.label == "none").map(Contender::typical);
-    let row = |label: Cell, cut: String, cell: &dyn Fn(Metric) -> Cell| {
-        [label, cell(Metric::DbQueries), cut.into()].into_iter().chain(COLUMNS.map(cell)).collect_vec()
+    let unprotected = results
+        .contenders
+        .iter()
+        .find(|contender| contender.label == "none" && contender.gap().is_none())
+        .map(Contender::typical);
+    let row = |label: Cell, cut: Cell, cell: &dyn Fn(Metric) -> Cell| {
+        [label, cell(Metric::DbQueries), cut].into_iter().chain(COLUMNS.map(cell)).collect_vec()
     };
     let aside = |label: &str, text: &dyn Fn(Metric) -> String| {
-        row(Cell::new(format!("  {label}"), Tone::Faint), String::new(), &|metric| Cell::new(text(metric), Tone::Faint))
+        row(Cell::new(format!("  {label}"), Tone::Faint), Cell::default(), &|metric| {
+            Cell::new(text(metric), Tone::Faint)
+        })
     };
     for contender in &results.contenders {
         let typical = contender.typical();
@@ -85,7 +91,13 @@ fn table(results: &Results, stacked: bool) -> Table {
             }
             _ => Cell::metric(&typical, metric),
         };
-        table.rows.push(row(contender.label.as_str().into(), cut.unwrap_or("-".into()), &cell));
+        // Fewer queries than `none` mean nothing if the stampede never came.
+        let cut = if contender.gap().is_some() {
+            Cell::new("not tested", Tone::Bad)
+        } else {
+            cut.unwrap_or("-".into()).into()
+        };
+        table.rows.push(row(contender.label.as_str().into(), cut, &cell));
 
         let range = |metric: Metric| {
             let (low, high) = contender.summaries().filter_map(|run| run[metric]).minmax().into_option().unzip();

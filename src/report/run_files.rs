@@ -1,7 +1,7 @@
-//! The four files of a run.
+//! The files of a run.
 
-use super::files::Draft;
-use super::records::{Records, summary_columns, summary_values};
+use super::files::{Draft, Kind};
+use super::records::{Records, group_columns, group_values, summary_columns, summary_values};
 use crate::experiment::{Results, Run};
 use crate::failure::{Failure, unless_interrupted};
 use crate::metrics::{Metric, Second};
@@ -9,10 +9,18 @@ use crate::units::text::to_cell;
 use std::io::Write;
 use std::path::Path;
 
-pub const NAMES: [&str; 4] = ["summary.csv", "timeline.csv", "latency.csv", "report.html"];
+pub const PAGE: &str = "report.html";
+pub const FILES: [(&str, Kind); 5] = [
+    ("summary.csv", Kind::Table("seed")),
+    ("groups.csv", Kind::Table("group")),
+    ("timeline.csv", Kind::Table("second")),
+    ("latency.csv", Kind::Table("latency")),
+    (PAGE, Kind::Page),
+];
 
 pub struct RunFiles {
     summary: Draft,
+    groups: Draft,
     timeline: Draft,
     latency: Draft,
     report: Draft,
@@ -20,8 +28,10 @@ pub struct RunFiles {
 
 impl RunFiles {
     pub fn open(folder: &Path) -> Result<Self, Failure> {
-        let [summary, timeline, latency, report] = NAMES.map(|name| Draft::open(folder.join(name)));
-        let mut files = Self { summary: summary?, timeline: timeline?, latency: latency?, report: report? };
+        let [summary, groups, timeline, latency, report] =
+            FILES.map(|(name, kind)| Draft::open(folder.join(name), kind));
+        let mut files =
+            Self { summary: summary?, groups: groups?, timeline: timeline?, latency: latency?, report: report? };
         let columns = "second,requests,failed,hits,stale,misses,db_queries,db_peak_load,cache_ops,p50_ms,p99_ms,max_ms";
         writeln!(files.timeline, "scenario,strategy,seed,{columns}")?;
         writeln!(files.latency, "scenario,strategy,seed,latency_ms,count")?;
@@ -44,14 +54,18 @@ impl RunFiles {
             unless_interrupted()?;
             let in_cache = |count| sees_cache.then_some(count);
             line.start(&names);
-            [second.into(), begun.requests, begun.failed].into_iter().for_each(|count| line.count(Some(count)));
-            [activity.hits, activity.stale, activity.misses].into_iter().for_each(|count| line.count(in_cache(count)));
-            [Some(activity.db_queries), Some(activity.db_peak_load.into()), in_cache(activity.cache_ops)]
-                .into_iter()
-                .for_each(|count| line.count(count));
-            [begun.p50, begun.p99, begun.max]
-                .into_iter()
-                .for_each(|time| line.millis((begun.requests > 0).then_some(time)));
+            for count in [second.into(), begun.requests, begun.failed] {
+                line.count(Some(count));
+            }
+            for count in [activity.hits, activity.stale, activity.misses] {
+                line.count(in_cache(count));
+            }
+            line.count(Some(activity.db_queries));
+            line.count(Some(activity.db_peak_load.into()));
+            line.count(in_cache(activity.cache_ops));
+            for time in [begun.p50, begun.p99, begun.max] {
+                line.millis((begun.requests > 0).then_some(time));
+            }
             self.timeline.write_all(line.end())?;
         }
         for &(latency, count) in &outcome.latencies {
@@ -65,9 +79,11 @@ impl RunFiles {
 
     pub fn publish(mut self, results: &Results, html: &str) -> Result<(), Failure> {
         Records::csv(&mut self.summary, &summary_columns())?.write_all(results.rows().map(summary_values))?;
+        let groups = results.rows().flat_map(|row| group_values(row, &results.scenario.fields.keys));
+        Records::csv(&mut self.groups, &group_columns())?.write_all(groups)?;
         self.report.write_all(html.as_bytes())?;
         unless_interrupted()?;
-        Ok(Draft::publish([self.timeline, self.latency, self.report, self.summary])?)
+        Ok(Draft::publish([self.timeline, self.latency, self.groups, self.report, self.summary])?)
     }
 }
 
@@ -82,7 +98,9 @@ impl Line {
 
     fn count(&mut self, count: Option<u64>) {
         self.0.push(b',');
-        count.into_iter().for_each(|count| self.0.extend(itoa::Buffer::new().format(count).as_bytes()));
+        if let Some(count) = count {
+            self.0.extend(itoa::Buffer::new().format(count).as_bytes());
+        }
     }
 
     fn millis(&mut self, time: Option<crate::units::Time>) {

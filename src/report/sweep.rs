@@ -4,7 +4,7 @@ use super::document::heading;
 use super::records::{summary_columns, summary_values};
 use super::{Block, Cell, Table, Tone};
 use crate::experiment::Grid;
-use crate::metrics::{Metric, Row, Summary};
+use crate::metrics::{Gap, Metric, Row, Summary};
 use crate::scenario::Scenario;
 use crate::units::words::counted;
 use serde_json::Value;
@@ -18,6 +18,8 @@ pub struct Sample {
     /// Its place in [`Digest::strategies`].
     pub strategy: usize,
     pub values: [Option<f64>; METRICS.len()],
+    /// Whether every run was.
+    pub is_tested: bool,
 }
 
 #[derive(Default)]
@@ -26,33 +28,49 @@ pub struct Digest {
     pub samples: Vec<Sample>,
     /// The runs behind the last sample.
     runs: Vec<Summary>,
+    first_gap: Option<Gap>,
 }
 
 impl Digest {
     /// The runs of one point and strategy must come together. `is_last` marks the last of them.
     pub fn add(&mut self, point: usize, row: Row, is_last: bool) {
         self.runs.push(row.summary);
+        self.first_gap = self.first_gap.take().or(row.gap);
         if is_last {
             let strategy =
                 self.strategies.iter().position(|known| *known == row.strategy).unwrap_or(self.strategies.len());
             self.strategies.resize(self.strategies.len().max(strategy + 1), row.strategy);
             let typical = Summary::typical(std::mem::take(&mut self.runs).iter());
-            self.samples.push(Sample { point, strategy, values: METRICS.map(|metric| typical[metric]) });
+            self.samples.push(Sample {
+                point,
+                strategy,
+                values: METRICS.map(|metric| typical[metric]),
+                is_tested: typical.is_tested(),
+            });
         }
     }
 
-    pub fn table(&self, grid: &Grid) -> Table {
-        let mut table =
-            Table::new(grid.axes.iter().map(|axis| axis.field.as_str()).chain(["strategy"]), METRICS.map(heading));
+    pub fn blocks(&self, grid: &Grid) -> Vec<Block> {
+        let names = grid.axes.iter().map(|axis| axis.field.as_str()).chain(["strategy"]);
+        let mut table = Table::new(names, METRICS.map(heading).into_iter().chain(self.first_gap.iter().map(|_| "")));
         for sample in &self.samples {
             let mut summary = Summary::default();
-            METRICS.into_iter().zip(sample.values).for_each(|(metric, value)| summary[metric] = value);
+            for (metric, value) in METRICS.into_iter().zip(sample.values) {
+                summary[metric] = value;
+            }
             let names = grid.values(sample.point).into_iter().chain([self.strategies[sample.strategy].as_str()]);
-            table
-                .rows
-                .push(names.map(Cell::from).chain(METRICS.map(|metric| Cell::metric(&summary, metric))).collect());
+            let mark =
+                self.first_gap.iter().map(|_| Cell::new(if sample.is_tested { "" } else { "not tested" }, Tone::Bad));
+            let figures = METRICS.map(|metric| Cell::metric(&summary, metric));
+            table.rows.push(names.map(Cell::from).chain(figures).chain(mark).collect());
         }
-        table
+        [Block::Table(table)].into_iter().chain(self.warning()).collect()
+    }
+
+    pub fn warning(&self) -> Option<Block> {
+        let count = self.samples.iter().filter(|sample| !sample.is_tested).count();
+        let (rows, gap) = (counted(count as f64, "row was", "rows were"), self.first_gap.as_ref()?.explain());
+        Some(Block::Bullets(vec![format!("{rows} not tested, and so can prove nothing. In the first, {gap}.")]))
     }
 }
 

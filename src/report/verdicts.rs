@@ -2,14 +2,71 @@
 
 use super::results::signed_percent;
 use super::{Block, Cell, Table, Tone};
-use crate::gate::{Change, Compared, Comparison, Direction, Judgement, Standing};
-use crate::metrics::Unit;
+use crate::gate::{Change, Compared, Comparison, Direction, Judgement, Standing, Verdict};
+use crate::metrics::{Gap, Unit};
 use crate::units::Share;
-use crate::units::words::counted;
+use crate::units::words::{counted, listed};
 use itertools::Itertools;
 
+const NOT_TESTED: &str = "NOT TESTED";
+pub const JUDGED_NOTHING: &str = "every check is for a strategy that did not run, and no baseline covers the rest. \
+    Run those strategies, add a --check, or leave the gate out with --set gate={}";
+
+/// The gate's result in a few words.
+pub fn headline(standing: Standing) -> &'static str {
+    match standing {
+        Standing::Passed => "The gate passed",
+        Standing::Failed => "The gate failed",
+        Standing::NotTested => "The gate cannot pass",
+        Standing::Skipped => "The gate judged nothing",
+    }
+}
+
+/// One sentence for each thing that kept the gate from passing.
+pub fn reasons(verdict: &Verdict) -> Vec<String> {
+    let mut reasons = Vec::new();
+    for judgement in verdict.checks.iter().filter(|judgement| judgement.standing == Standing::Failed) {
+        reasons.push(format!("{}: {}: {}.", judgement.rule.subject, judgement.rule.check, detail(judgement)));
+    }
+    for comparison in verdict.comparisons.iter().filter(|comparison| comparison.standing() == Standing::Failed) {
+        let what = match &comparison.outcome {
+            Compared::Both { changes, .. } => {
+                changes.iter().filter(|change| change.is_regression()).map(regression).join("; ")
+            }
+            _ => "it is in the baseline, but not in these results".into(),
+        };
+        reasons.push(format!("{}/{}: {what}.", comparison.scenario, comparison.strategy));
+    }
+    reasons.extend(untested(verdict));
+    reasons.extend((verdict.standing() == Some(Standing::Skipped)).then(|| format!("{JUDGED_NOTHING}.")));
+    reasons
+}
+
+fn untested(verdict: &Verdict) -> Vec<String> {
+    let sentence = |gap: &Gap| {
+        let names = verdict.gaps().filter(|(_, own)| *own == gap).map(|(name, _)| name);
+        format!("{}: not tested: {}.", listed(names), gap.explain())
+    };
+    verdict.gaps().map(|(_, gap)| gap).unique().map(sentence).collect()
+}
+
+pub fn regression(change: &Change) -> String {
+    let [metric, before, after, _] = movement(change);
+    match change.direction {
+        Direction::Collapsed { runs, of } if of > 1 => {
+            format!("{metric} from {before} to {after}, with a collapse in {runs} of {of} runs")
+        }
+        _ => format!("{metric} from {before} to {after}"),
+    }
+}
+
+pub fn detail(judgement: &Judgement) -> String {
+    let [measured, limit, seed] = figures(judgement);
+    format!("measured {measured}, limit {limit}, seed {seed}")
+}
+
 /// The measured value, the limit, and the seed of the worst run.
-pub fn figures(Judgement { rule, standing, measured, limit, seed }: &Judgement) -> [String; 3] {
+fn figures(Judgement { rule, standing, measured, limit, seed, .. }: &Judgement) -> [String; 3] {
     let [measured, limit] = rule.check.metric.show_both(*measured, *limit);
     if *standing == Standing::Skipped {
         Default::default()
@@ -18,7 +75,16 @@ pub fn figures(Judgement { rule, standing, measured, limit, seed }: &Judgement) 
     }
 }
 
-pub fn checks(judgements: &[Judgement]) -> Vec<Block> {
+/// The tables of checks and of the baseline.
+pub fn blocks(verdict: &Verdict, tolerance: Share) -> Vec<Block> {
+    let mut blocks = checks(&verdict.checks);
+    if !verdict.comparisons.is_empty() {
+        blocks.extend(baseline(&verdict.comparisons, tolerance));
+    }
+    blocks
+}
+
+fn checks(judgements: &[Judgement]) -> Vec<Block> {
     if judgements.is_empty() {
         return Vec::new();
     }
@@ -27,6 +93,7 @@ pub fn checks(judgements: &[Judgement]) -> Vec<Block> {
         let result = match judgement.standing {
             Standing::Passed => Cell::new("pass", Tone::Good),
             Standing::Failed => Cell::new("FAIL", Tone::Bad),
+            Standing::NotTested => Cell::new(NOT_TESTED, Tone::Bad),
             Standing::Skipped => Cell::new("skipped", Tone::Faint),
         };
         let words = [judgement.rule.subject.clone(), judgement.rule.check.to_string()];
@@ -34,7 +101,12 @@ pub fn checks(judgements: &[Judgement]) -> Vec<Block> {
             .rows
             .push([result].into_iter().chain(words.into_iter().chain(figures(judgement)).map(Cell::from)).collect());
     }
-    let tally = [(Standing::Failed, "failed"), (Standing::Passed, "passed"), (Standing::Skipped, "skipped")];
+    let tally = [
+        (Standing::Failed, "failed"),
+        (Standing::NotTested, "not tested"),
+        (Standing::Passed, "passed"),
+        (Standing::Skipped, "skipped"),
+    ];
     let tally = tally
         .map(|(standing, word)| (judgements.iter().filter(|judgement| judgement.standing == standing).count(), word));
     let tally =
@@ -46,20 +118,21 @@ pub fn checks(judgements: &[Judgement]) -> Vec<Block> {
 pub type Line<'a> = (&'static str, Tone, Option<&'a Change>);
 
 pub fn lines(comparison: &Comparison) -> Vec<Line<'_>> {
-    let changes = match &comparison.outcome {
+    let (changes, gap) = match &comparison.outcome {
         Compared::Missing => return vec![("MISSING", Tone::Bad, None)],
         Compared::LeftOut => return vec![("skipped", Tone::Faint, None)],
         Compared::New => return vec![("new", Tone::Faint, None)],
-        Compared::Both(changes) if changes.is_empty() => return vec![("same", Tone::Plain, None)],
-        Compared::Both(changes) => changes,
+        Compared::Both { changes, gap: None, .. } if changes.is_empty() => return vec![("same", Tone::Plain, None)],
+        Compared::Both { changes, gap, .. } => (changes, gap),
     };
     let word = |change: &Change| match change.direction {
-        Direction::Worse => ("REGRESSED", Tone::Bad),
+        Direction::Worse | Direction::Collapsed { .. } => ("REGRESSED", Tone::Bad),
         Direction::Better => ("improved", Tone::Good),
         Direction::WithinNoise => ("noise", Tone::Faint),
         Direction::Unmeasured => ("unmeasured", Tone::Faint),
     };
-    changes.iter().map(|change| (word(change).0, word(change).1, Some(change))).collect()
+    let changes = changes.iter().map(|change| (word(change).0, word(change).1, Some(change)));
+    gap.iter().map(|_| (NOT_TESTED, Tone::Bad, None)).chain(changes).collect()
 }
 
 /// The metric, its two means, and how far it moved.
@@ -71,7 +144,7 @@ pub fn movement(Change { metric, before, after, .. }: &Change) -> [String; 4] {
     [metric.name().into(), before, after, relative.unwrap_or_default()]
 }
 
-pub fn baseline(comparisons: &[Comparison], tolerance: Share) -> Vec<Block> {
+fn baseline(comparisons: &[Comparison], tolerance: Share) -> Vec<Block> {
     let several = !comparisons.iter().map(|comparison| &comparison.scenario).all_equal();
     let words = ["result"].into_iter().chain(several.then_some("scenario")).chain(["strategy", "metric"]);
     let mut table = Table::new(words, ["baseline", "current", "change"]);
@@ -82,12 +155,38 @@ pub fn baseline(comparisons: &[Comparison], tolerance: Share) -> Vec<Block> {
             table.rows.push([Cell::new(word, tone)].into_iter().chain(rest).collect());
         }
     }
-    let regressions = match table.rows.iter().filter(|row| row[0].tone == Tone::Bad).count() {
-        0 => "no regression".into(),
-        count => counted(count as f64, "regression", "regressions"),
+    let untested = table.rows.iter().filter(|row| row[0].text == NOT_TESTED).count();
+    let regressions = table.rows.iter().filter(|row| row[0].tone == Tone::Bad).count() - untested;
+    let tally = [
+        (regressions > 0).then(|| counted(regressions as f64, "regression", "regressions")),
+        (untested > 0).then(|| format!("{untested} not tested")),
+    ];
+    let tally = tally.into_iter().flatten().pad_using(1, |_| "no regression".into()).join(", ");
+    let heading = Block::Heading(format!("Baseline: {tally} (tolerance {})", String::from(tolerance)));
+    let notes = comparisons.iter().filter_map(note).unique().map(|(note, tone)| Block::Text(note, tone));
+    [heading, Block::Table(table)].into_iter().chain(notes).collect()
+}
+
+/// What the table's means do not show.
+fn note(Comparison { strategy, outcome, .. }: &Comparison) -> Option<(String, Tone)> {
+    let Compared::Both { changes, runs: [before, after, more], .. } = outcome else { return None };
+    let collapses = changes.iter().filter_map(|change| match change.direction {
+        Direction::Collapsed { runs, of } => Some((runs, of)),
+        _ => None,
+    });
+    if let Some((runs, of)) = collapses.max() {
+        let (of, before) = (counted(of as f64, "run", "runs"), counted(*before as f64, "run", "runs"));
+        return Some((
+            format!("{strategy} collapsed in {runs} of {of}, as it never did in the baseline's {before}."),
+            Tone::Bad,
+        ));
+    }
+    let note = if *more > 0 {
+        format!("To tell changes from noise, {} run.", counted(*more as f64, "more seed was", "more seeds were"))
+    } else if (*before, *after) == (1, 1) && changes.iter().any(Change::is_regression) {
+        "With one run on each side, noise cannot be told from a change: use --runs 10.".into()
+    } else {
+        return None;
     };
-    vec![
-        Block::Heading(format!("Baseline: {regressions} (tolerance {})", String::from(tolerance))),
-        Block::Table(table),
-    ]
+    Some((note, Tone::Faint))
 }

@@ -28,7 +28,7 @@ pub struct EventFields {
     rate: Option<Number>,
     /// surge: the rate rises linearly over this. By default 0s.
     ramp: Option<Time>,
-    /// flush, cache-outage: the share of keys. By default 100%.
+    /// flush, cache-outage: the share of keys, always with the hottest among them. By default 100%.
     share: Option<Share>,
     /// cache-outage: how long a failing operation takes. By default, the usual latency.
     latency: Option<Delay>,
@@ -92,13 +92,29 @@ pub struct Event {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Effect {
-    Burst { requests: u64, over: Time },
-    Surge { rate: f64, ramp: Time },
-    Flush { share: f64 },
-    CacheOutage { share: f64, latency: Delay },
-    DbSlowdown { factor: f64 },
+    Burst {
+        requests: u64,
+        over: Time,
+    },
+    Surge {
+        rate: f64,
+        ramp: Time,
+    },
+    Flush {
+        share: f64,
+    },
+    /// With no `latency`, an operation takes as long to fail as it usually takes.
+    CacheOutage {
+        share: f64,
+        latency: Option<Delay>,
+    },
+    DbSlowdown {
+        factor: f64,
+    },
     DbOutage,
-    ServerCrash { count: usize },
+    ServerCrash {
+        count: usize,
+    },
 }
 
 impl Effect {
@@ -118,7 +134,7 @@ impl Effect {
 impl EventFields {
     /// Faults name their field alone; the caller adds which event.
     pub fn check(&self, fields: &Fields) -> Result<Event, Fault> {
-        let effect = self.effect(fields)?;
+        let effect = self.effect()?;
         self.refuse_foreign_fields(&effect)?;
         if let When::At(at) = self.at
             && at >= fields.duration
@@ -142,7 +158,7 @@ impl EventFields {
         Ok(Event { at: self.at, lasts: self.lasts, group, effect })
     }
 
-    fn effect(&self, fields: &Fields) -> Result<Effect, Fault> {
+    fn effect(&self) -> Result<Effect, Fault> {
         let needs = |field: &str, kind: &str| Fault::new(field, format!("missing: a {kind} needs `{field}`"));
         let share = || {
             let share = self.share.unwrap_or(Share::ALL);
@@ -160,9 +176,7 @@ impl EventFields {
                 Effect::Surge { rate, ramp: self.ramp.unwrap_or_default() }
             }
             Kind::Flush => Effect::Flush { share: share()? },
-            Kind::CacheOutage => {
-                Effect::CacheOutage { share: share()?, latency: self.latency.unwrap_or(fields.cache.latency()) }
-            }
+            Kind::CacheOutage => Effect::CacheOutage { share: share()?, latency: self.latency },
             Kind::DbSlowdown => {
                 let Number(factor) = self.factor.ok_or_else(|| needs("factor", "db-slowdown"))?;
                 in_range("factor", factor, 1.0, limits::SLOWDOWN)?;

@@ -151,6 +151,9 @@ pub struct KeyGroup {
     /// Poisson deletes a second over the group, by popularity.
     #[serde(default)]
     pub invalidations: Number,
+    /// If true, the group is not under test: a gate may pass though its hottest key is never loaded.
+    #[serde(default)]
+    pub background: bool,
 }
 
 impl KeyGroup {
@@ -171,7 +174,7 @@ pub enum Start {
     /// All written at one instant.
     #[default]
     Warm,
-    /// Each entry's age is uniform over its TTL.
+    /// The steady state under the clients' traffic: entries of every age, and many rare keys expired.
     Staggered,
     /// Absent.
     Cold,
@@ -198,13 +201,18 @@ impl Default for Servers {
 #[serde(default, deny_unknown_fields)]
 pub struct Cache {
     pub scope: Scope,
-    /// Of each read, write, lock attempt and release. By default 1ms if shared, and 0s if per-server.
+    /// Of each read, write, lock attempt and release. By default 1ms, but a per-server cache reads and writes in 0s.
     pub latency: Option<Delay>,
 }
 
 impl Cache {
     pub fn latency(&self) -> Delay {
         self.latency.unwrap_or(Delay::millis(if self.scope == Scope::Shared { 1 } else { 0 }))
+    }
+
+    /// Locks are shared even where entries are not, so they always cross the network.
+    pub fn lock_latency(&self) -> Delay {
+        self.latency.unwrap_or(Delay::millis(1))
     }
 }
 

@@ -5,6 +5,7 @@ mod event;
 mod fields;
 pub mod limits;
 mod overrides;
+mod popularity;
 mod selection;
 mod source;
 pub mod templates;
@@ -14,13 +15,16 @@ pub use error::ScenarioError;
 pub use event::{Effect, Event, When};
 pub use fields::{Fields, KeyGroup, OnTimeout, Scope, Start, Traffic};
 pub use overrides::Override;
+pub use popularity::Band;
 pub use selection::{DEFAULT_LABEL, Selection};
 pub use source::Source;
 
 use crate::gate::Rule;
 use crate::strategy::{Strategy, Technique};
+use crate::units::words::{listed, quoted};
 use crate::units::{Delay, Time};
 use std::path::Path;
+use std::sync::OnceLock;
 
 /// A valid scenario: traffic, keys, servers, a database and what happens to them.
 #[derive(Clone, Debug)]
@@ -33,6 +37,8 @@ pub struct Scenario {
     pub(crate) rules: Vec<Rule>,
     /// The values that were given, and so are not defaults.
     given: toml::Table,
+    total_weight: f64,
+    hot_groups: OnceLock<Vec<usize>>,
 }
 
 impl Scenario {
@@ -100,29 +106,41 @@ impl Scenario {
         }
     }
 
-    /// Whether a first read could ever find anything but a fresh entry.
-    pub(crate) fn could_miss(&self) -> bool {
-        let Fields { keys, duration, strategy: settings, strategies, .. } = &self.fields;
-        let all_jitter = strategies.iter().all(|strategy| strategy.has(Technique::Jitter));
-        keys.iter().enumerate().any(|(index, group)| {
-            let read = group.weight.0 > 0.0 || self.events.iter().any(|event| event.group == Some(index));
-            let lost = self.events.iter().any(|event| match event.effect {
-                Effect::Flush { share } => share > 0.0 && event.group.is_none_or(|named| named == index),
-                Effect::CacheOutage { share, .. } => share > 0.0,
-                Effect::ServerCrash { .. } => self.fields.cache.scope == Scope::PerServer,
-                _ => false,
-            });
-            let sooner = if all_jitter { group.ttl - settings.jitter.bounds(group.ttl).0 } else { Time::ZERO };
-            let expires = group.start != Start::Warm || group.first_expiry() - sooner < *duration;
-            read && (lost || expires || !group.cacheable || group.invalidations.0 > 0.0)
-        })
+    /// Whether a read of this group could ever miss, if its entries expire `sooner` than their TTL.
+    pub(crate) fn could_miss(&self, index: usize, sooner: Time) -> bool {
+        let group = &self.fields.keys[index];
+        let is_named = |event: &Event| event.group == Some(index);
+        let lost = self.events.iter().any(|event| match event.effect {
+            Effect::Flush { share } => share > 0.0 && (event.group.is_none() || is_named(event)),
+            Effect::CacheOutage { share, .. } => share > 0.0,
+            Effect::ServerCrash { .. } => self.fields.cache.scope == Scope::PerServer,
+            _ => false,
+        });
+        let expires = group.start != Start::Warm || group.first_expiry() - sooner < self.fields.duration;
+        let is_read = group.weight.0 > 0.0 || self.events.iter().any(is_named);
+        is_read && (lost || expires || !group.cacheable || group.invalidations.0 > 0.0)
+    }
+
+    /// The names of the hot groups that stay in the cache from start to end, unless a defence acts early.
+    pub(crate) fn hot_groups_never_missed(&self) -> Vec<String> {
+        let never_missed = self.hot_groups().iter().filter(|&&index| !self.could_miss(index, Time::ZERO));
+        never_missed.map(|&index| self.fields.keys[index].name.clone()).collect()
     }
 
     /// Refuses checks and baselines that could not fail.
     pub(crate) fn refuse_idle_gate(&self) -> Result<(), ScenarioError> {
-        let cause = "no key could ever miss, so checks or a baseline would prove nothing: run past the TTL, set \
-                     `expires_in` or `start = \"cold\"` on a key, or add a flush";
-        if self.could_miss() { Ok(()) } else { Err(self.refuse("duration", cause)) }
+        let Fields { keys, strategy: settings, strategies, .. } = &self.fields;
+        let all_jitter = strategies.iter().all(|strategy| strategy.has(Technique::Jitter));
+        let sooner = |ttl| if all_jitter { ttl - settings.jitter.bounds(ttl).0 } else { Time::ZERO };
+        if keys.iter().enumerate().any(|(index, group)| self.could_miss(index, sooner(group.ttl))) {
+            return Ok(());
+        }
+        let names = listed(keys.iter().take(10).map(|group| quoted(&group.name)));
+        let cause = format!(
+            "not tested: no key could ever miss in {names}, so checks or a baseline would prove nothing. Run past the \
+             TTL, set `expires_in` or `start = \"cold\"`, or add a flush"
+        );
+        Err(self.refuse("duration", cause))
     }
 
     /// An error that points at a field of this scenario.

@@ -74,7 +74,7 @@ proptest! {
 
     #[test]
     fn a_check_is_refused_or_fails_without_runs(name in "p99|error_rate|recovered|hits|\\PC{0,5}", operator in "[<>=! ≤]{0,3}", limit in awkward_value(), of in "( of none| of|)") {
-        if let Ok(check) = format!("{name}{operator}{limit}{of}").parse() {
+        if let Ok(check) = crate::gate::Check::parse(&format!("{name}{operator}{limit}{of}"), &[]) {
             let rule = crate::gate::Rule { subject: "none".into(), check, skipped: false };
             prop_assert_eq!(rule.judge(&[]).standing, crate::gate::Standing::Failed);
         }

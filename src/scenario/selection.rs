@@ -2,8 +2,8 @@
 
 use super::Fields;
 use super::error::Fault;
-use crate::gate::{Check, Rule};
-use crate::strategy::Strategy;
+use crate::gate::{Check, Rule, group_named_by};
+use crate::strategy::{Strategy, identity};
 use crate::units::words::quoted;
 use itertools::Itertools;
 
@@ -27,14 +27,12 @@ impl Selection {
     /// Settles `fields.strategies` and gives the rules. `narrowed` says that an override replaced the file's list.
     pub(super) fn apply(&self, fields: &mut Fields, narrowed: bool) -> Result<Vec<Rule>, Fault> {
         let listed = std::mem::take(&mut fields.strategies);
-        if let Some((index, twin)) =
-            listed.iter().enumerate().duplicates_by(|(_, one)| Strategy::identity(one.name())).next()
-        {
+        if let Some((index, twin)) = listed.iter().enumerate().duplicates_by(|(_, one)| identity(one.name())).next() {
             return Err(Fault::new("", format!("`{twin}` is listed twice, in some order")).within("strategies", index));
         }
         let as_listed = |strategy: &Strategy| listed.iter().find(|one| *one == strategy).unwrap_or(strategy).clone();
         let named = self.strategies.as_ref().unwrap_or(&listed).iter().map(as_listed);
-        let mut running = named.unique_by(|one| Strategy::identity(one.name())).collect_vec();
+        let mut running = named.unique_by(|one| identity(one.name())).collect_vec();
         if running.is_empty() {
             return Err(Fault::new("strategies", "name at least one, or remove the line to compare all"));
         }
@@ -42,8 +40,13 @@ impl Selection {
             Some(label) => vec![label.clone()],
             None => running.iter().map(Strategy::to_string).collect(),
         };
-        let reader =
-            RuleReader { rows, is_probe: self.label.is_some(), may_skip: narrowed || self.strategies.is_some() };
+        let reader = RuleReader {
+            rows,
+            listed: &listed,
+            groups: fields.keys.iter().map(|group| group.name.as_str()).collect(),
+            is_probe: self.label.is_some(),
+            may_skip: narrowed || self.strategies.is_some(),
+        };
 
         let mut rules = Vec::new();
         for (subject, checks) in &fields.gate {
@@ -67,9 +70,10 @@ impl Selection {
                     .map_err(|message| Fault::new("", format!("--check {}: {message}", quoted(text))))?,
             );
         }
-        for other in rules.iter().filter(|rule| !rule.skipped).filter_map(|rule| rule.check.refers_to()) {
-            if !running.contains(other) {
-                running.push(as_listed(other));
+        for other in rules.iter().filter(|rule| !rule.skipped).filter_map(|rule| rule.check.relative_to.as_ref()) {
+            let other: Strategy = other.parse().expect("it was checked");
+            if !running.contains(&other) {
+                running.push(other);
             }
         }
         fields.strategies = running;
@@ -77,18 +81,20 @@ impl Selection {
     }
 }
 
-struct RuleReader {
+struct RuleReader<'a> {
     rows: Vec<String>,
+    listed: &'a [Strategy],
+    groups: Vec<&'a str>,
     is_probe: bool,
     /// Whether the command line left strategies out, so that checks of absent ones are no mistake.
     may_skip: bool,
 }
 
-impl RuleReader {
+impl RuleReader<'_> {
     /// The row that `name` means, and whether its checks are skipped.
     fn subject(&self, name: &str, in_file: bool) -> Result<(String, bool), String> {
         let name = name.trim();
-        if let Some(row) = self.rows.iter().find(|row| Strategy::identity(row) == Strategy::identity(name)) {
+        if let Some(row) = self.rows.iter().find(|row| identity(row) == identity(name)) {
             return Ok((row.clone(), false));
         }
         // One file may hold the checks of `run` and those of `probe`.
@@ -97,7 +103,10 @@ impl RuleReader {
             (_, true) => {
                 Err(format!("the probe's row is {}, not {}: see --label", quoted(&self.rows[0]), quoted(name)))
             }
-            (Ok(strategy), false) if self.may_skip => Ok((strategy.to_string(), true)),
+            (Ok(strategy), false) if self.may_skip && in_file => Ok((strategy.to_string(), true)),
+            (Ok(strategy), false) if self.may_skip => {
+                Err(format!("`{strategy}` does not run, so this check would judge nothing: add it to --strategy"))
+            }
             (Ok(strategy), false) => {
                 Err(format!("`{strategy}` is not among `strategies`, so its checks would never run: add it"))
             }
@@ -107,21 +116,28 @@ impl RuleReader {
     }
 
     fn check(&self, text: &str, skipped: bool) -> Result<Check, String> {
-        let check: Check = text.parse()?;
-        match check.refers_to() {
-            Some(other) if self.is_probe && !skipped => {
-                Err(format!("a probe has one row, so it cannot compare with `{other}`"))
+        let mut check = Check::parse(text, &self.groups)?;
+        if let Some(other) = &mut check.relative_to {
+            if self.is_probe && !skipped {
+                return Err(format!("a probe has one row, so it cannot compare with `{other}`"));
             }
-            _ => Ok(check),
+            let strategy: Strategy = other.parse()?;
+            *other = self.listed.iter().find(|one| **one == strategy).unwrap_or(&strategy).to_string();
         }
+        Ok(check)
     }
 
     fn option(&self, text: &str) -> Result<Vec<Rule>, String> {
-        let (subjects, check) = match text.rsplit_once(':') {
-            Some((subject, check)) => (vec![self.subject(subject, false)?], check),
-            None => (self.rows.iter().map(|row| (row.clone(), false)).collect(), text),
+        // A label and a key group's name may both hold a colon.
+        let mut splits = text.match_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
+        let known = splits.find(|(subject, _)| self.subject(subject, false).is_ok());
+        let split =
+            known.or_else(|| text.split_once(':').filter(|_| group_named_by(text.trim(), &self.groups).is_none()));
+        let (subjects, check) = match split {
+            Some((subject, check)) => (vec![self.subject(subject, false)?.0], check),
+            None => (self.rows.clone(), text),
         };
-        let rule = |(subject, skipped)| Ok(Rule { subject, check: self.check(check, skipped)?, skipped });
+        let rule = |subject| Ok(Rule { subject, check: self.check(check, false)?, skipped: false });
         subjects.into_iter().map(rule).collect()
     }
 }

@@ -1,7 +1,7 @@
 //! A scenario file's text, and the way from it to a [`Scenario`] or to an error with a line number.
 
 use super::error::Fault;
-use super::{Fields, Override, Scenario, ScenarioError, Selection, limits, validate};
+use super::{Fields, Override, Scenario, ScenarioError, Scope, Selection, limits, validate};
 use crate::units::text::read_text;
 use crate::units::words::printable;
 use crate::units::{Share, Time};
@@ -62,11 +62,23 @@ impl Source {
         }
         let mut fields: Fields =
             serde_path_to_error::deserialize(given.clone()).map_err(|error| Fault::from_serde(&error))?;
-        fields.cache.latency = Some(fields.cache.latency());
+        // A cache in each server has no one default: its locks are slower than its entries.
+        if fields.cache.scope == Scope::Shared {
+            fields.cache.latency = Some(fields.cache.latency());
+        }
         let (traffic, events) = validate::tables(&fields)?;
         let narrowed = self.overrides.iter().any(|change| change.field.starts_with("strategies"));
         let rules = selection.apply(&mut fields, narrowed)?;
-        let scenario = Scenario { source: self.clone(), fields, traffic, events, rules, given: given.clone() };
+        let scenario = Scenario {
+            source: self.clone(),
+            total_weight: fields.keys.iter().map(|group| group.weight.0).sum(),
+            hot_groups: Default::default(),
+            given: given.clone(),
+            fields,
+            traffic,
+            events,
+            rules,
+        };
         validate::whole(&scenario)?;
         Ok(scenario)
     }

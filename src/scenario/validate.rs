@@ -138,7 +138,7 @@ pub fn whole(scenario: &Scenario) -> Result<(), Fault> {
         let latest = group.first_expiry() + delayed;
         let problem = if !group.starts_cached() {
             format!("{name} is not in the cache at the start, so it has no expiry: give a time such as \"0s\"")
-        } else if latest >= *duration {
+        } else if latest >= *duration && group.start == Start::Warm {
             let (when, why) = (latest.rounded(), if delayed > Time::ZERO { " with jitter" } else { "" });
             format!(
                 "{name} may not expire until {when}{why}, and `duration` is {duration}: run for longer, or set `expires_in`"
@@ -154,17 +154,11 @@ pub fn whole(scenario: &Scenario) -> Result<(), Fault> {
 /// Counts invalidations too, since they cost as much to simulate.
 fn most_requests(scenario: &Scenario) -> f64 {
     let duration = scenario.fields.duration;
-    let clients = match scenario.traffic {
-        Traffic::Open { rate } => rate,
-        Traffic::Closed { clients, think } => {
-            clients as f64 / (think.mean() + scenario.cache_latency().mean()).as_secs()
-        }
-    };
     let invalidations: f64 = scenario.fields.keys.iter().map(|group| group.invalidations.0).sum();
     let events = scenario.events.iter().map(|event| match event.effect {
         Effect::Burst { requests, .. } => requests as f64,
         Effect::Surge { rate, .. } => rate * event.lasts.unwrap_or(duration).min(duration).as_secs(),
         _ => 0.0,
     });
-    (clients + invalidations) * duration.as_secs() + events.sum::<f64>()
+    (scenario.steady_rate() + invalidations) * duration.as_secs() + events.sum::<f64>()
 }

@@ -16,6 +16,6 @@ mod xfetch;
 
 pub use host::{Answer, Cache, Database, Entry, Failed, Host, Lock, Runtime, Token};
 pub use jitter::Jitter;
-pub use name::{Strategy, Technique};
+pub use name::{Strategy, Technique, identity};
 pub use pipeline::{Claim, Pipeline, Verdict};
 pub use settings::Settings;

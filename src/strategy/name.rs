@@ -40,6 +40,11 @@ impl Technique {
     ];
 }
 
+/// The same text for every spelling of a row's name: `SWR + mutex` is `mutex+swr`.
+pub fn identity(name: &str) -> String {
+    name.split('+').map(|part| part.trim().to_lowercase()).sorted().join("+")
+}
+
 /// A set of techniques. Two spellings of one set are equal.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
@@ -53,13 +58,6 @@ impl Strategy {
     pub fn defaults() -> Vec<Self> {
         let names = ["none"].into_iter().chain(Technique::NAMES).chain(["swr+distributed-lock"]);
         names.map(|name| name.parse().expect("the default names are valid")).collect()
-    }
-
-    /// The same text for every spelling of a strategy, and any other label unchanged.
-    pub fn identity(label: &str) -> String {
-        label
-            .parse()
-            .map_or_else(|_| label.trim().into(), |strategy: Self| strategy.spelling.split('+').sorted().join("+"))
     }
 
     pub fn name(&self) -> &str {

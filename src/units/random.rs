@@ -55,11 +55,6 @@ impl Random {
         to_unit(self.bits())
     }
 
-    /// A number in [0, 1) that depends only on `salt` and `id`.
-    pub fn fixed_unit(salt: u64, id: u32) -> f64 {
-        to_unit(scramble(salt ^ u64::from(id)))
-    }
-
     /// Uniform in [0, `bound`).
     #[inline]
     pub fn below(&mut self, bound: usize) -> usize {

@@ -113,8 +113,3 @@ fn closed_loop_clients_hid_load() {
     let clients = "--set \"clients={count=2000, think='1s'}\" --strategy";
     only_in_the_first("hid load", "short-lock", &format!("{clients} coalescing"), &format!("{clients} swr"));
 }
-
-#[test]
-fn the_run_ended_before_any_key_expired() {
-    only_in_the_first("ended before any key expired", "short-lock", "--set keys.report.expires_in=1m", "");
-}

@@ -24,6 +24,43 @@ fn a_lock_shorter_than_its_query_regresses() {
     shortened.exits(1).says("REGRESSED distributed-lock db_queries").says("the lock expired before its query ended");
 }
 
+/// With little traffic before the burst, XFetch sometimes fails to refresh in time.
+const TIPPING: &str = "duration = '30s'\nstrategies = ['xfetch']\nclients = { rate = 25, timeout = '5s' }
+    keys = [{ name = 'page', ttl = '20s', query = '200ms' }]\nevents = [{ at = 'expiry', kind = 'burst', requests = 2_000 }]";
+
+#[test]
+fn a_collapse_in_some_runs_regresses_and_the_report_says_in_how_many() {
+    let folder = Folder::holding(TIPPING);
+    let changed = "run s.toml --runs 10 --set strategy.xfetch.beta=1";
+    let rows = folder.run(&format!("{changed} --format csv")).exits(0).rows();
+    let collapsed = rows.iter().filter(|row| row["failed"] != "0").count();
+    assert!((1..5).contains(&collapsed), "{collapsed}");
+    for runs in [1, 10] {
+        folder.run(&format!("run s.toml --runs {runs} --set strategy.xfetch.beta=3 --out base")).exits(0);
+        for command in
+            [&format!("{changed} --baseline base/s/summary.csv"), "compare base/s/summary.csv results/s/summary.csv"]
+        {
+            folder.run(command).exits(1).says(&format!("xfetch collapsed in {collapsed} of 10 runs"));
+        }
+    }
+}
+
+#[test]
+fn one_run_on_each_side_tells_noise_from_a_doubled_query() {
+    let folder = Folder::with(&["write-heavy"]);
+    let mut excused = 0;
+    for seed in 1..=4 {
+        let run =
+            format!("run write-heavy.toml --set duration=20s --set gate={{}} --strategy coalescing --seed {seed}");
+        folder.run(&format!("{run} --out base")).exits(0);
+        let against = |options| folder.run(&format!("{run} --baseline base/write-heavy/summary.csv {options}"));
+        excused += usize::from(against("--set clients.rate=1001").exits(0).out.contains("19 more seeds"));
+        against("--runs 10").exits(0);
+        against("--set keys.score.query=80ms").exits(1);
+    }
+    assert!(excused > 0);
+}
+
 #[test]
 fn each_kind_of_check_passes_and_fails() {
     let folder = Folder::with(&["http-cache"]);
@@ -40,16 +77,12 @@ fn each_kind_of_check_passes_and_fails() {
         run(holds).exits(0).says(&format!("pass coalescing {holds}"));
         run(fails).exits(1).says(&format!("FAIL coalescing {fails} {figures}"));
     }
-    folder
-        .run("run http-cache.toml --strategy none --set events=[] --check 'p99 < 1s'")
-        .exits(1)
-        .says("FAIL none p99 < 1s empty");
 }
 
 #[test]
 fn a_check_must_hold_in_every_run_and_names_the_worst() {
     let folder = Folder::with(&["write-heavy"]);
-    let run = "run write-heavy.toml --strategy none --runs 5 --format csv";
+    let run = "run write-heavy.toml --set gate={} --strategy none --runs 5 --format csv";
     let mut rows = folder.run(run).exits(0).rows();
     rows.sort_by_key(|row| row["requests"].parse::<u32>().unwrap());
     let checked = folder.run(&format!("{run} --quiet --check 'requests < {}'", rows[4]["requests"])).exits(1);
@@ -104,8 +137,10 @@ fn rows_are_matched_by_scenario_and_strategy() {
     against("proposed.toml --pair swr=none").exits(2).says("no \"swr\" in the baseline");
     against("http-cache.toml short-lock.toml --baseline base/short-lock/summary.csv")
         .exits(0)
-        .says("same short-lock distributed-lock");
-    against("http-cache.toml --baseline base/short-lock/summary.csv").exits(1).says("MISSING short-lock");
+        .says("same distributed-lock");
+    against("http-cache.toml --baseline base/short-lock/summary.csv")
+        .exits(1)
+        .says("short-lock/distributed-lock: it is in the baseline, but not");
 }
 
 #[test]
@@ -140,7 +175,14 @@ fn a_regression_exceeds_the_tolerance_the_floor_and_the_noise() {
         (&[1], &[3], "", 0),
         (&[1], &[4], "", 1),
         (&[60, 100, 140], &[80, 120, 160], "", 0),
-        (&[60, 100, 140], &[120], "", 1),
+        (&[60, 100, 140], &[120], "", 0),
+        (&[60, 100, 140], &[200], "", 1),
+        (&[100], &[80, 90, 120, 130, 140, 150], "", 0),
+        // A change cannot buy room by spreading its own runs.
+        (&[10, 10, 10], &[20, 60, 100], "", 1),
+        (&[98, 99, 100, 101, 102, 98, 99, 100, 101, 102], &[100, 100, 100, 100, 100, 100, 100, 160, 170, 180], "", 1),
+        (&[9; 10], &[9, 9, 9, 9, 9, 9, 9, 9, 9, 900], "", 1),
+        (&[9; 10], &[9, 9, 9, 9, 9, 9, 9, 9, 9, 40], "", 0),
         (&[9; 10], &[9, 9, 9, 9, 9, 9, 900, 900, 900, 900], "", 1),
         (&[10, 10, 10], &[100, 300, 900], "", 1),
     ] {

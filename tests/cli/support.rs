@@ -4,6 +4,10 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
+/// One key that expires once, under enough traffic to stampede.
+pub const HOT_KEY: &str = "duration = '15s'\nclients = { rate = 1_000, timeout = '2s' }
+    keys = [{ name = 'home', ttl = '10s', query = '300ms' }]";
+
 pub struct Folder(tempfile::TempDir);
 
 #[derive(Debug)]
@@ -19,7 +23,16 @@ impl Folder {
     /// With these bundled scenarios in it.
     pub fn with(templates: &[&str]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        templates.iter().for_each(|name| _ = folder.run(&format!("init {name}")).exits(0));
+        for name in templates {
+            folder.run(&format!("init {name}")).exits(0);
+        }
+        folder
+    }
+
+    /// With this scenario in it, as `s.toml`.
+    pub fn holding(scenario: &str) -> Self {
+        let folder = Self::with(&[]);
+        folder.write("s.toml", scenario);
         folder
     }
 
@@ -38,9 +51,12 @@ impl Folder {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_herdsim"));
         command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path());
-        ["HERDSIM_REDIS_URL", "HERDSIM_POSTGRES_URL", "PGPASSWORD", "CLICOLOR_FORCE", "NO_COLOR"]
-            .iter()
-            .for_each(|name| _ = command.env_remove(name));
+        for (name, _) in std::env::vars_os() {
+            if ["HERDSIM_", "PG", "CLICOLOR", "NO_COLOR"].iter().any(|start| name.to_string_lossy().starts_with(start))
+            {
+                command.env_remove(name);
+            }
+        }
         command
     }
 
@@ -100,13 +116,14 @@ pub fn number(row: &Row, column: &str) -> f64 {
     row[column].parse().unwrap_or_else(|_| row[column].parse::<bool>().unwrap().into())
 }
 
-/// Sends Ctrl-C once `ready` holds, and gives the result.
+/// Sends signals, such as `INT` for Ctrl-C, once `ready` holds, and gives the result.
 #[cfg(unix)]
-pub fn interrupt(mut command: Command, ready: impl Fn() -> bool) -> Ran {
+pub fn signal(mut command: Command, names: &str, ready: impl Fn() -> bool) -> Ran {
     use std::process::Stdio;
     let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     wait_until(ready);
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    let script = format!("for name in {names}; do kill -$name {}; done", child.id());
+    assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success());
     child.wait_with_output().unwrap().into()
 }
 

@@ -164,3 +164,20 @@ fn the_internet_archives_measurements_are_reproduced() {
         }
     }
 }
+
+/// A key with rate λ and TTL T is loaded once in each T + 1/λ.
+#[test]
+fn a_staggered_tail_starts_at_its_steady_query_rate() {
+    let total: f64 = (1..=50_000).map(|rank| 1.0 / f64::from(rank)).sum();
+    for (scope, copies) in [("shared", 1.0), ("per-server", 10.0)] {
+        let keys = "keys.k={name='k', count=50_000, ttl='5m', query='1ms', start='staggered'}";
+        let scenario = scenario(&["clients.rate=2000", keys, &format!("cache.scope={scope}")]);
+        let loads = (1..=50_000).map(|rank| copies / (300.0 + f64::from(rank) * total * copies / 2_000.0));
+        assert_near(
+            &format!("staggered, {scope}"),
+            mean(&scenario, "none", Metric::DbQueries, 5) / 10.0,
+            loads.sum(),
+            0.04,
+        );
+    }
+}

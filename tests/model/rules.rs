@@ -223,7 +223,12 @@ fn prewarm_fills_each_copy_and_refills_after_a_flush() {
 #[test]
 fn a_second_is_bad_if_an_old_request_stays_open_through_it() {
     // Second 0 has the slow request, which is older than the SLO throughout seconds 2, 3 and 4.
-    expect("none", &[COLD, "keys.k.query=5500ms"], &[&burst("0s", 1)], &[(BadSeconds, 4.0), (Recovered, 1.0)]);
+    expect(
+        "none",
+        &[COLD, "keys.k.query=5500ms"],
+        &[&burst("0s", 1)],
+        &[(BadSeconds, 4.0), (BadRequests, 1.0), (Failed, 0.0)],
+    );
     expect("none", &[COLD, "keys.k.query=20s"], &[&burst("0s", 1)], &[(BadSeconds, 9.0), (Recovered, 0.0)]);
 }
 
@@ -243,4 +248,47 @@ fn a_surge_ramps_and_a_partial_flush_loses_its_share() {
 fn without_requests_the_latencies_are_empty() {
     let outcome = simulate(&scenario(&[]), "none", 1).unwrap();
     assert_eq!([ErrorRate, P99, Max, Requests].map(|metric| outcome.get(metric)), [None, None, None, Some(0.0)]);
+}
+
+#[test]
+fn a_run_that_ends_in_five_bad_seconds_has_not_recovered() {
+    let changes = ["duration=10m", "clients.rate=20", "keys.k.cacheable=false", "keys.k.query=1us", "cache.latency=0s"];
+    expect("none", &changes, &["{at='595s', kind='db-outage'}"], &[(BadSeconds, 5.0), (Recovered, 0.0)]);
+    expect("none", &changes, &["{at='596s', kind='db-outage'}"], &[(BadSeconds, 4.0), (Recovered, 1.0)]);
+    // With fewer than five seconds of requests, all of them count.
+    let (outage, late) = ("{at='0s', kind='db-outage', for='1s'}", burst("2s", 1));
+    expect("none", &[COLD], &[outage, &burst("0s", 1)], &[(Recovered, 0.0)]);
+    expect("none", &[COLD], &[outage, &burst("0s", 1), &late], &[(Recovered, 1.0)]);
+}
+
+#[test]
+fn a_share_is_always_the_same_keys_and_holds_the_hottest() {
+    let (flush, outage) = ("{at='1s', kind='flush', share='1%'}", "{at='1s', kind='cache-outage', share='1%'}");
+    expect("none", &["cache.scope=per-server"], &[flush, &burst("2s", 100)], &[(Misses, 100.0)]);
+    expect("none", &[], &[outage, &burst("2s", 100)], &[(Misses, 100.0)]);
+    // Ranks 1, 3 and 6 of eight are in a third. Whatever was lost is on the dead shard, so no other key misses.
+    let (keys, third) =
+        (["keys.k.count=8", "keys.k.zipf=0"], |kind| format!("{{at='1s', kind='{kind}', share='33%'}}"));
+    expect("prewarm", &keys, &[&third("flush")], &[(DbQueries, 3.0)]);
+    let misses = |events: &[String]| {
+        let scenario = scenario(&keys).with(&format!("events=[{}, {}]", events.join(","), burst("2s", 1_000))).unwrap();
+        simulate(&scenario, "none", 1).unwrap().get(Misses)
+    };
+    assert_eq!(misses(&[third("cache-outage")]), misses(&[third("cache-outage"), third("flush")]));
+}
+
+#[test]
+fn locks_take_time_even_where_entries_take_none() {
+    let changes = [COLD, "cache.scope=per-server"];
+    expect("distributed-lock", &changes, &[&burst("0s", 1)], &[(Max, 102.0)]);
+    expect("distributed-lock", &[COLD, changes[1], "cache.latency=0s"], &[&burst("0s", 1)], &[(Max, 100.0)]);
+}
+
+#[test]
+fn a_staggered_groups_hottest_key_expires_in_the_first_half() {
+    let scenario = scenario(&["keys.k.start=staggered", "clients.rate=100", "keys.k.query=4500ms"]);
+    for seed in 1..=20 {
+        // Every read from the expiry until the load ends is a miss.
+        assert!(simulate(&scenario, "none", seed).unwrap().get(Misses) > Some(350.0));
+    }
 }

@@ -1,14 +1,8 @@
 use crate::servers::{ENCODED_PASSWORD, PASSWORD, Server, free_ports};
-use crate::support::{Folder, Ran, interrupt, number};
+use crate::support::{Folder, Ran, number, signal};
 
 const SHORT: &str = "duration = '1s'\nstrategies = ['distributed-lock']\nclients.rate = 0\ndatabase.connections = 4
     keys = [{ name = 'k', ttl = '1h', query = '300ms', start = 'cold' }]\nevents = [{ at = '0s', kind = 'burst', requests = 20 }]";
-
-fn folder(scenario: &str) -> Folder {
-    let folder = Folder::with(&[]);
-    folder.write("s.toml", scenario);
-    folder
-}
 
 fn redis_says<T: redis::FromRedisValue>(server: &Server, command: &str) -> T {
     let mut connection = redis::Client::open(server.redis_url()).unwrap().get_connection().unwrap();
@@ -17,7 +11,7 @@ fn redis_says<T: redis::FromRedisValue>(server: &Server, command: &str) -> T {
 
 #[test]
 fn with_no_url_it_needs_no_set_up_and_shows_the_prediction() {
-    let folder = folder(SHORT);
+    let folder = Folder::holding(SHORT);
     folder
         .run("live s.toml --check 'db_queries == 1'")
         .exits(0)
@@ -28,7 +22,7 @@ fn with_no_url_it_needs_no_set_up_and_shows_the_prediction() {
 
 #[test]
 fn a_generator_that_falls_behind_says_so() {
-    folder(SHORT)
+    Folder::holding(SHORT)
         .run("live s.toml --set clients.rate=3e7 --set keys.k.start=warm --strategy none")
         .exits(3)
         .says("fell behind");
@@ -36,7 +30,7 @@ fn a_generator_that_falls_behind_says_so() {
 
 #[test]
 fn what_a_real_server_cannot_do_is_refused_and_an_absent_one_is_named() {
-    let ([port], folder) = (free_ports(), folder(SHORT));
+    let ([port], folder) = (free_ports(), Folder::holding(SHORT));
     let [redis, postgres] =
         ["redis", "postgres"].map(|scheme| format!("--{scheme} {scheme}://u:{ENCODED_PASSWORD}@127.0.0.1:{port}"));
     for (options, status, message) in [
@@ -69,7 +63,7 @@ fn real_servers_agree_with_the_simulator() {
     let burst = "duration = '1s'\nclients.rate = 0\ndatabase = { connections = 50, cores = 'unlimited' }
         keys = [{ name = 'k', ttl = '1h', query = '100ms', start = 'cold' }]\nevents = [{ at = '0s', kind = 'burst', requests = 1000 }]";
     for scenario in [expiry, burst] {
-        let (folder, options) = (folder(scenario), format!("s.toml --strategy {strategies} --format csv"));
+        let (folder, options) = (Folder::holding(scenario), format!("s.toml --strategy {strategies} --format csv"));
         let measured = folder
             .run(&format!("live {options} --redis {} --postgres {}", redis.redis_url(), postgres.postgres_url()))
             .exits(0);
@@ -90,19 +84,18 @@ fn real_servers_agree_with_the_simulator() {
 #[test]
 #[ignore = "needs redis-server"]
 fn a_shared_redis_is_left_as_it_was_even_after_ctrl_c() {
-    let (redis, folder) = (Server::redis(), folder(SHORT));
+    let (redis, folder) = (Server::redis(), Folder::holding(SHORT));
     redis_says::<()>(&redis, "SET theirs 1");
     let flush = "--set \"events=[{at='100ms', kind='flush'}, {at='100ms', kind='burst', requests=20}]\" --set keys.k.start=warm";
     let live = format!("live s.toml --redis {} {flush}", redis.redis_url());
     assert_eq!(folder.run(&format!("{live} --format csv")).exits(0).get("distributed-lock", "misses"), 20.0);
 
     let all_ours_expire = || redis_says::<String>(&redis, "INFO keyspace").contains("keys=3001,expires=3000");
-    interrupt(
-        folder.command(&format!("{live} --set duration=1h --set events=[] --set keys.k.count=3000")),
-        all_ours_expire,
-    )
-    .exits(130);
-    assert_eq!(redis_says::<u32>(&redis, "DBSIZE"), 1);
+    for (name, status) in [("INT", 130), ("TERM", 143)] {
+        let long = folder.command(&format!("{live} --set duration=1h --set events=[] --set keys.k.count=3000"));
+        signal(long, name, all_ours_expire).exits(status);
+        assert_eq!(redis_says::<u32>(&redis, "DBSIZE"), 1);
+    }
     let commands: String = redis_says(&redis, "INFO commandstats");
     assert!(
         commands.contains("cmdstat_eval") && ["flush", "keys", "scan"].iter().all(|name| !commands.contains(name)),
@@ -113,7 +106,7 @@ fn a_shared_redis_is_left_as_it_was_even_after_ctrl_c() {
 #[test]
 #[ignore = "needs redis-server and PostgreSQL"]
 fn tls_and_passwords_work_and_no_secret_is_shown() {
-    let (redis, postgres, folder) = (Server::redis(), Server::postgres(), folder(SHORT));
+    let (redis, postgres, folder) = (Server::redis(), Server::postgres(), Folder::holding(SHORT));
     let rediss = format!("rediss://:{ENCODED_PASSWORD}@127.0.0.1:{}", redis.ports[1]);
     let verified = |by: &Server| {
         format!("{}?sslmode=verify-full&sslrootcert={}", postgres.postgres_url(), by.certificate().display())
@@ -139,7 +132,7 @@ fn tls_and_passwords_work_and_no_secret_is_shown() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn sql_is_read_only_with_the_key_bound_and_nothing_is_left_running() {
-    let (postgres, folder) = (Server::postgres(), folder(SHORT));
+    let (postgres, folder) = (Server::postgres(), Folder::holding(SHORT));
     postgres.psql("CREATE TABLE items AS SELECT 1 AS id");
     let live = |options: &str| folder.command(&format!("live s.toml --postgres {} {options}", postgres.postgres_url()));
     for (options, status, message) in [
@@ -157,6 +150,50 @@ fn sql_is_read_only_with_the_key_bound_and_nothing_is_left_running() {
     assert_eq!(postgres.psql("SELECT count(*) FROM items"), "1");
 
     let running = || postgres.psql("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
-    interrupt(live("--set keys.k.query=1h --strategy none"), || running() == "4").exits(130);
+    signal(live("--set keys.k.query=1h --strategy none"), "INT", || running() == "4").exits(130);
     crate::support::wait_until(|| running() == "0");
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn a_redis_with_a_memory_limit_loses_none_of_its_keys() {
+    let (redis, folder) = (Server::redis(), Folder::holding(SHORT));
+    let theirs = (0..5_000).map(|number| format!("theirs{number} {number:0100}")).collect::<Vec<_>>().join(" ");
+    redis_says::<()>(&redis, &format!("MSET {theirs}"));
+    redis_says::<()>(&redis, "CONFIG SET maxmemory 8mb maxmemory-policy allkeys-lru");
+    let live = format!("live s.toml --redis {} --set keys.k.start=warm", redis.redis_url());
+    folder.run(&format!("{live} --set keys.k.count=100000")).exits(3).says("too little room");
+    folder.run(&format!("{live} --set keys.k.count=5000")).exits(0);
+    assert_eq!(redis_says::<u32>(&redis, "DBSIZE"), 5_000);
+
+    // The room goes while the run is under way.
+    let long =
+        folder.command(&format!("{live} --set duration=1h")).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    crate::support::wait_until(|| redis_says::<u32>(&redis, "DBSIZE") > 5_000);
+    redis_says::<()>(&redis, "CONFIG SET maxmemory 1500kb");
+    Ran::from(long.wait_with_output().unwrap()).exits(3).says("evicted");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn libpqs_variables_fill_in_what_the_url_leaves_out() {
+    let (postgres, folder) = (Server::postgres(), Folder::holding(SHORT));
+    let (port, certificate) = (postgres.ports[0].to_string(), postgres.certificate());
+    let live = |url: &str, mode: &str, trusted: bool| {
+        let mut command = folder.command(&format!("live s.toml --postgres {url}"));
+        command.envs([("PGPORT", &*port), ("PGUSER", "herd"), ("PGPASSWORD", PASSWORD), ("PGDATABASE", "postgres")]);
+        command.env("PGSSLMODE", mode).envs(trusted.then_some(("PGSSLROOTCERT", &certificate)));
+        Ran::from(command.output().unwrap()).omits("hunter2")
+    };
+    live("postgres://127.0.0.1", "verify-full", true).exits(0);
+    live("postgres://127.0.0.1", "verify-full", false).exits(3).says("certificate");
+    live("postgres://localhost", "verify-full", true).exits(3).says("certificate");
+    live("postgres://localhost?sslmode=require", "verify-full", false).exits(0);
+    live("postgres://127.0.0.1/other", "prefer", false).exits(3).says("\"other\" does not exist");
+    live("postgres://127.0.0.1", "requrie", false).exits(2).says("PGSSLMODE");
+    live("postgres://127.0.0.1?sslcert=a", "prefer", false).exits(2).says("sslcert");
+
+    let plain = Server::postgres_without_tls();
+    live(&plain.postgres_url(), "prefer", false).exits(0);
+    live(&plain.postgres_url(), "require", false).exits(3).says("does not support TLS");
 }

@@ -5,6 +5,7 @@
 mod live;
 mod probe;
 mod servers;
+mod service;
 #[allow(dead_code, reason = "it is shared with the other command-line tests")]
 #[path = "../cli/support.rs"]
 mod support;

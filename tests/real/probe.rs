@@ -1,5 +1,6 @@
 use crate::servers::{PASSWORD, Server, free_ports};
-use crate::support::{Folder, Ran, interrupt, rows};
+use crate::service;
+use crate::support::{Folder, Ran, rows, signal};
 
 /// One second, with only the cold burst.
 const SHORT: &str = "--set duration=1s --set \"events=[{at='0s', kind='burst', requests=50}]\" --set gate={}";
@@ -76,7 +77,7 @@ fn running_out_of_sockets_is_not_blamed_on_the_target() {
 #[test]
 fn ctrl_c_stops_a_probe() {
     let folder = Folder::with(&["http-cache"]);
-    interrupt(folder.command(&format!("{} --set duration=1h", direct())), || {
+    signal(folder.command(&format!("{} --set duration=1h", direct())), "INT", || {
         folder.path("results/http-cache-probe").exists()
     })
     .exits(130);
@@ -133,4 +134,21 @@ fn ten_thousand_requests_are_open_at_once() {
     // All began at one instant, and none ended before the query did.
     let fastest: f64 = rows(&folder.read("results/http-cache-probe/latency.csv"))[0]["latency_ms"].parse().unwrap();
     assert!(fastest >= 2_990.0 && ran.get("target", "requests") == 10_000.0 && ran.get("target", "failed") == 0.0);
+}
+
+#[test]
+fn the_guides_gate_passes_a_sound_service_and_no_other() {
+    let guide = include_str!("../../docs/probe.md");
+    let scenario = guide.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let probe = |ttl_seconds, reads_again| {
+        let [origin] = free_ports();
+        let port = service::start(origin, std::time::Duration::from_secs(ttl_seconds), reads_again);
+        Folder::holding(scenario)
+            .run(&format!("probe s.toml --url 'http://127.0.0.1:{port}/{{key}}' --origin 127.0.0.1:{origin}"))
+    };
+    std::thread::scope(|threads| {
+        threads.spawn(|| probe(2, true).exits(0));
+        threads.spawn(|| probe(60, true).exits(3).says("that expiry never reached the origin"));
+        threads.spawn(|| probe(2, false).exits(1).says("FAIL target db_queries"));
+    });
 }

@@ -103,6 +103,14 @@ impl Server {
     }
 
     pub fn postgres() -> Self {
+        Self::postgres_with("-c ssl=on -c ssl_cert_file=../cert.pem -c ssl_key_file=../key.pem")
+    }
+
+    pub fn postgres_without_tls() -> Self {
+        Self::postgres_with("")
+    }
+
+    fn postgres_with(tls: &str) -> Self {
         let server = Self::new(&free_ports::<1>());
         assert!(
             server
@@ -111,7 +119,6 @@ impl Server {
                 .unwrap()
                 .success()
         );
-        let tls = "-c ssl=on -c ssl_cert_file=../cert.pem -c ssl_key_file=../key.pem";
         let options = format!("-D data -h 127.0.0.1 -p {} -k '' {tls}", server.ports[0]);
         let server = server.start("postgres", &options);
         wait_until(|| server.psql("SELECT 1") == "1");

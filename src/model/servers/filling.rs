@@ -4,7 +4,7 @@ use super::{Server, Servers};
 use crate::model::Store;
 use crate::model::starting::StartingEntries;
 use crate::strategy::{Runtime, Technique};
-use crate::units::{Key, Random, Stream, Time};
+use crate::units::{Key, Time};
 use itertools::Itertools;
 use std::{cell::RefCell, rc::Rc};
 
@@ -22,18 +22,17 @@ impl<C: Store> Servers<C> {
         let scenario = &stage.scenario;
         let mut warmed = vec![0; scenario.fields.keys.len()];
         self.warmed_keys().for_each(|key| warmed[key.group as usize] += 1);
-        let mut prewarmed = 0;
         for (index, group) in scenario.fields.keys.iter().enumerate() {
             let mut entries = StartingEntries::new(scenario, &stage.strategy, stage.seed, index);
             let filled = if group.starts_cached() { usize::MAX } else { warmed[index] };
             for (rank, key) in stage.keys.of_group(index).take(filled).enumerate() {
                 for copy in 0..scenario.copies() {
-                    let mut entry = group.starts_cached().then(|| entries.draw());
+                    let mut entry = group.starts_cached().then(|| entries.draw(rank as u32 + 1));
                     if rank < warmed[index]
                         && entry.is_none_or(|entry| self.pipeline.served_until(key, &entry) <= Time::ZERO)
                     {
                         entry = Some(entries.draw_just_written());
-                        prewarmed += 1;
+                        stage.recorder.borrow_mut().prewarmed(key);
                     }
                     entry
                         .into_iter()
@@ -41,15 +40,14 @@ impl<C: Store> Servers<C> {
                 }
             }
         }
-        stage.recorder.borrow_mut().prewarmed = prewarmed;
     }
 
     pub(super) fn flush(self: &Rc<Self>, event: usize, share: f64) {
         let stage = &self.world.stage;
-        let (scenario, mut random) = (&stage.scenario, Random::numbered(stage.seed, Stream::Event, event));
+        let scenario = &stage.scenario;
         let keys = stage.keys.of_groups(scenario.events[event].group);
         let entries = keys.cartesian_product(0..scenario.copies()).map(|(key, copy)| (copy, key));
-        self.store.remove(entries.filter(|_| random.unit() < share));
+        self.store.remove(entries.filter(|&(_, key)| stage.keys.is_in_share(key, share)));
 
         if stage.strategy.has(Technique::Prewarm) {
             let turns = Rc::new(RefCell::new(self.warmed_keys().cartesian_product(0..scenario.copies())));

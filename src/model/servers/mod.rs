@@ -115,13 +115,17 @@ impl<C: Store> Servers<C> {
         recorder.cache_op(now);
         match entry.filter(|_| verdict != Verdict::Miss) {
             Some(Entry { expires, query_sent, .. }) => {
-                recorder.first_read(now, if now < expires { Found::Fresh } else { Found::Stale { by: now - expires } });
+                recorder.first_read(
+                    now,
+                    key,
+                    if now < expires { Found::Fresh } else { Found::Stale { by: now - expires } },
+                );
                 if self.invalidated.borrow().get(key.id as usize).is_some_and(|&at| query_sent < at) {
                     recorder.outdated += 1;
                 }
             }
             None => {
-                recorder.first_read(now, Found::Nothing);
+                recorder.first_read(now, key, Found::Nothing);
                 self.explain_miss(key, entry.is_some(), &mut recorder.evidence);
             }
         }
@@ -304,6 +308,7 @@ impl<C: Store> Service for Servers<C> {
     }
 
     fn invalidate(&self, key: Key) {
+        self.world.stage.recorder.borrow_mut().invalidated(key);
         self.invalidated.borrow_mut()[key.id as usize] = self.world.stage.now();
         self.store.remove((0..self.world.stage.scenario.copies()).map(|copy| (copy, key)));
     }

@@ -5,7 +5,7 @@ mod chart;
 mod run;
 mod sweep;
 
-pub use run::run_report;
+pub use run::{run_report, withdraw_pass};
 pub use sweep::sweep_report;
 
 use super::{Block, Table, Tone};

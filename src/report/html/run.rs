@@ -3,26 +3,46 @@
 use super::chart::{Chart, Mark, axis};
 use super::{draw, legend, page, reproduction};
 use crate::experiment::{Contender, Point, Results};
+use crate::gate::{Standing, Verdict};
 use crate::metrics::{Metric, percentile};
 use crate::report::log_axis::{LogAxis, log_height};
-use crate::report::{Block, results};
+use crate::report::{Block, results, verdicts};
 use crate::scenario::{Effect, When};
-use crate::units::Time;
 use crate::units::words::{counted, percent};
+use crate::units::{Share, Time};
 use itertools::Itertools;
 use maud::{Markup, html};
 
 const MOST_MARKS: usize = 60;
 
-/// `gate` is what the checks and the baseline found, and `command` reproduces the run.
-pub fn run_report(results: &Results, gate: &[Block], command: &str) -> String {
+/// How the verdict of a gate that passed starts, and how any verdict ends.
+const PASSED: &str = "<section class=\"verdict good\">";
+const VERDICT_ENDS: &str = "</section>";
+
+/// An earlier page with its pass taken back; `None` if it claims none.
+pub fn withdraw_pass(page: &str, cause: &str) -> Option<String> {
+    let (before, rest) = page.split_once(PASSED)?;
+    let after = rest.split_once(VERDICT_ENDS)?.1.replace("class=\"good\"", "class=\"faint\"");
+    let reasons = [format!("Error: {cause}"), "All below is from an earlier run.".into()];
+    Some([before, &banner("The gate's latest run did not finish", false, &reasons).into_string(), &after].concat())
+}
+
+fn banner(headline: &str, passed: bool, reasons: &[String]) -> Markup {
+    html! { section.verdict.good[passed].bad[!passed] { h2 { (headline) } (draw(&[Block::Bullets(reasons.into())], &[])) } }
+}
+
+/// `command` reproduces the run and its verdict.
+pub fn run_report(results: &Results, verdict: &Verdict, tolerance: Share, command: &str) -> String {
     let names = results.contenders.iter().map(|contender| contender.label.as_str()).collect_vec();
     let body = html! {
         (draw(&results::introduction(results), &names))
+        @if let Some(standing) = verdict.standing() {
+            (banner(verdicts::headline(standing), standing == Standing::Passed, &verdicts::reasons(verdict)))
+        }
         (draw(&results::explanation(results), &names))
         h2 { "Results" }
         (draw(&results::comparison(results), &names))
-        (draw(gate, &names))
+        (draw(&verdicts::blocks(verdict, tolerance), &names))
         section.plots {
             (legend(&names))
             (over_time(results))

@@ -4,7 +4,6 @@ use super::chart::Chart;
 use super::{draw, legend, page, reproduction};
 use crate::experiment::Grid;
 use crate::metrics::Metric;
-use crate::report::Block;
 use crate::report::document::heading;
 use crate::report::log_axis::log_height;
 use crate::report::sweep::{Digest, METRICS, introduction};
@@ -21,6 +20,10 @@ pub fn sweep_report(scenario: &Scenario, grid: &Grid, digest: &Digest, command: 
     let body = html! {
         (draw(&introduction(scenario, grid), &names))
         p { (scenario.fields.description) }
+        @if let Some(warning) = digest.warning() {
+            (draw(&[warning], &names))
+            p.faint { "The charts leave those rows out, and the table marks them." }
+        }
         @if grid.size * names.len() > MOST_SAMPLES {
             p { "Charts stop at " (MOST_SAMPLES) " points times strategies. All the figures are in sweep.csv." }
         } @else {
@@ -31,7 +34,7 @@ pub fn sweep_report(scenario: &Scenario, grid: &Grid, digest: &Digest, command: 
                     @if grid.axes.len() == 1 { (line_chart(grid, metric, lines)) } @else { (heat_maps(grid, metric, &lines)) }
                 }
             }
-            details { summary { "The table" } (draw(&[Block::Table(digest.table(grid))], &names)) }
+            details { summary { "The table" } (draw(&digest.blocks(grid)[..1], &names)) }
         }
         (reproduction(command, &scenario.to_toml()))
     };
@@ -40,10 +43,12 @@ pub fn sweep_report(scenario: &Scenario, grid: &Grid, digest: &Digest, command: 
 
 type Lines<'a> = Vec<(&'a str, Vec<Option<f64>>)>;
 
-/// Each strategy's value of one metric at every point. Another shard's points have none.
+/// Each strategy's value of one metric at every point. Another shard's points have none, nor have untested ones.
 fn lines<'a>(grid: &Grid, digest: &'a Digest, metric: usize) -> Lines<'a> {
     let mut lines: Lines = digest.strategies.iter().map(|name| (name.as_str(), vec![None; grid.size])).collect();
-    digest.samples.iter().for_each(|sample| lines[sample.strategy].1[sample.point] = sample.values[metric]);
+    for sample in digest.samples.iter().filter(|sample| sample.is_tested) {
+        lines[sample.strategy].1[sample.point] = sample.values[metric];
+    }
     lines
 }
 

@@ -1,0 +1,44 @@
+//! The figures of each key group.
+
+use super::latency::{Distribution, Samples, percentile};
+use super::{Metric, Summary};
+use crate::units::Time;
+
+#[derive(Default)]
+pub struct GroupTally {
+    pub requests: u64,
+    pub failed: u64,
+    pub bad_requests: u64,
+    pub hits: u64,
+    pub stale: u64,
+    pub misses: u64,
+    pub db_queries: u64,
+    pub latencies: Samples,
+}
+
+impl GroupTally {
+    pub fn summary(self) -> Summary {
+        let mut summary = Summary::default();
+        for (metric, count) in [
+            (Metric::Requests, self.requests),
+            (Metric::Failed, self.failed),
+            (Metric::BadRequests, self.bad_requests),
+            (Metric::Hits, self.hits),
+            (Metric::Stale, self.stale),
+            (Metric::Misses, self.misses),
+            (Metric::DbQueries, self.db_queries),
+        ] {
+            summary[metric] = Some(count as f64);
+        }
+        if self.requests > 0 {
+            let mut distribution = Distribution::new();
+            distribution.absorb(self.latencies);
+            let buckets = distribution.buckets();
+            summary[Metric::ErrorRate] = Some(self.failed as f64 / self.requests as f64);
+            summary[Metric::P50] = percentile(&buckets, 500_000).map(Time::as_millis);
+            summary[Metric::P99] = percentile(&buckets, 990_000).map(Time::as_millis);
+            summary[Metric::Max] = distribution.max().map(Time::as_millis);
+        }
+        summary
+    }
+}

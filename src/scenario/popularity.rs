@@ -1,0 +1,99 @@
+//! How a scenario's requests fall on its keys, and which keys are hot enough to stampede.
+
+use super::{Effect, Event, KeyGroup, Scenario, Traffic, When};
+use crate::units::Time;
+
+/// A group is hot if this many requests for its hottest key can arrive during one query.
+const HOT: f64 = 5.0;
+/// A band spans at most this fraction of its first rank.
+const BAND_RATIO: u32 = 128;
+
+/// Neighbouring ranks of nearly equal popularity. A million keys make about a thousand bands.
+#[derive(Clone, Copy, Debug)]
+pub struct Band {
+    pub first_rank: u32,
+    pub width: u32,
+    /// Each key's share of its group's requests.
+    pub share: f64,
+}
+
+impl KeyGroup {
+    /// All the ranks, hottest first.
+    pub fn bands(&self) -> Vec<Band> {
+        let (count, mut bands, mut first_rank) = (self.count.0 as u32, Vec::new(), 1);
+        while first_rank <= count {
+            let width = (1 + first_rank / BAND_RATIO).min(count - first_rank + 1);
+            let middle = f64::from(first_rank) + f64::from(width - 1) / 2.0;
+            bands.push(Band { first_rank, width, share: libm::pow(middle, -self.zipf.0) });
+            first_rank += width;
+        }
+        let total: f64 = bands.iter().map(|band| f64::from(band.width) * band.share).sum();
+        for band in &mut bands {
+            band.share /= total;
+        }
+        bands
+    }
+}
+
+impl Scenario {
+    /// A group's share of the requests that name no group.
+    pub(crate) fn share_of_traffic(&self, group: usize) -> f64 {
+        if self.total_weight > 0.0 { self.fields.keys[group].weight.0 / self.total_weight } else { 0.0 }
+    }
+
+    /// The clients' requests a second while every read is a hit.
+    pub(crate) fn steady_rate(&self) -> f64 {
+        match self.traffic {
+            Traffic::Open { rate } => rate,
+            Traffic::Closed { clients, think } => {
+                clients as f64 / (think.mean() + self.fields.cache.latency().mean()).as_secs()
+            }
+        }
+    }
+
+    /// The groups that a run must test.
+    pub(crate) fn hot_groups(&self) -> &[usize] {
+        let is_hot = |&index: &usize| {
+            let group = &self.fields.keys[index];
+            !group.background && self.most_requests_in_a_query(index) * group.bands()[0].share >= HOT * (1.0 - 1e-9)
+        };
+        self.hot_groups.get_or_init(|| (0..self.fields.keys.len()).filter(is_hot).collect())
+    }
+
+    /// The group's highest request rate, times its mean query.
+    fn most_requests_in_a_query(&self, group: usize) -> f64 {
+        let (query, duration) = (self.fields.keys[group].query.mean(), self.fields.duration);
+        let mut changes = Vec::new();
+        for event in self.events.iter().filter(|event| event.group.is_none_or(|named| named == group)) {
+            let share = if event.group.is_some() { 1.0 } else { self.share_of_traffic(group) };
+            let Some((requests, lasts)) = extra_requests(event, query, duration) else { continue };
+            // An expiry moves with the strategy and the seed, so it could meet any other event.
+            let (from, to) = match event.at {
+                When::At(at) => (at, at + lasts),
+                When::Expiry => (Time::ZERO, duration),
+            };
+            changes.extend([(from, requests * share), (to, -requests * share)]);
+        }
+        changes.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        let (mut extra, mut most) = (0.0, 0.0f64);
+        for (_, change) in changes {
+            extra += change;
+            most = most.max(extra);
+        }
+        self.steady_rate() * self.share_of_traffic(group) * query.as_secs() + most
+    }
+}
+
+/// The most requests that an event sends during one query, and for how long it sends.
+fn extra_requests(event: &Event, query: Time, duration: Time) -> Option<(f64, Time)> {
+    let part = |part: Time, whole: Time| (part.as_nanos() / whole.max(Time::TICK).as_nanos()).min(1.0);
+    match event.effect {
+        Effect::Burst { requests, over } => Some((requests as f64 * part(query, over), over.max(query))),
+        Effect::Surge { rate, ramp } => {
+            let left = if let When::At(at) = event.at { duration - at } else { duration };
+            let lasts = event.lasts.map_or(left, |lasts| lasts.min(left));
+            Some((rate * part(lasts, ramp) * query.as_secs(), lasts))
+        }
+        _ => None,
+    }
+}
