@@ -52,10 +52,9 @@ pub enum Error {
     Run(#[from] RunError),
 }
 
-/// Runs one strategy, such as `"swr+distributed-lock"`, on the virtual clock and on this thread.
+/// Runs one strategy, such as `"swr+distributed-lock"` or the name of one of the scenario's variants, on the virtual clock and on this thread.
 ///
 /// The strategy need not be listed in the scenario, and `seed` takes the place of the scenario's `seed` and `runs`.
 pub fn simulate(scenario: &Scenario, strategy: &str, seed: u64) -> Result<Outcome, Error> {
-    let strategy: strategy::Strategy = strategy.parse().map_err(ScenarioError::unplaced)?;
-    Ok(sim::simulate(&scenario.only(strategy.clone())?.into(), &strategy, seed, &|_| ())?)
+    Ok(sim::simulate(&scenario.setup(strategy)?, seed, &|_| ())?)
 }

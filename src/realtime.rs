@@ -2,12 +2,13 @@
 
 use crate::failure::{Failure, unless_interrupted};
 use crate::metrics::Outcome;
-use crate::model::{Model, Service, Stage};
+use crate::model::{Service, step};
 use crate::units::Time;
 use crate::units::words::grouped;
-use std::future::poll_fn;
+use std::cell::RefCell;
 use std::pin::pin;
 use std::time::{Duration, Instant};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 /// Sockets get a turn after this many steps, however much else is due.
 const STEPS_BETWEEN_YIELDS: usize = 256;
@@ -27,6 +28,10 @@ pub struct WallClock(Instant);
 impl WallClock {
     pub fn start() -> Self {
         Self(Instant::now())
+    }
+
+    pub fn time_of(&self, instant: Instant) -> Time {
+        instant.saturating_duration_since(self.0).into()
     }
 }
 
@@ -52,8 +57,7 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, 
     // A burst needs far more sockets than the usual soft limit. If it cannot be raised, running out is reported.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    // All the model's tasks are one task to tokio, so its budget for one task must not apply.
-    let result = runtime.block_on(tokio::task::coop::unconstrained(work));
+    let result = tokio::task::LocalSet::new().block_on(&runtime, work);
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result
@@ -70,60 +74,91 @@ pub async fn interruptible<T>(work: impl Future<Output = Result<T, Failure>>) ->
     }
 }
 
-/// Runs the stage's tasks, with its clock still at zero, until `work` is done.
-pub async fn before_start<T>(stage: &Stage, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let mut work = pin!(interruptible(work));
-    loop {
-        while stage.executor.run_ready() {}
-        stage.health()?;
+/// How the tasks that talk to real servers bring their news to the driver. An error stops the run.
+pub struct Post<T>(UnboundedSender<Result<T, String>>);
+
+pub struct Inbox<T>(UnboundedReceiver<Result<T, String>>);
+
+pub fn post<T>() -> (Post<T>, Inbox<T>) {
+    let (sender, receiver) = unbounded_channel();
+    (Post(sender), Inbox(receiver))
+}
+
+impl<T> Clone for Post<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Post<T> {
+    /// Once the run has ended, nobody is listening.
+    pub fn send(&self, news: Result<T, String>) {
+        let _ = self.0.send(news);
+    }
+}
+
+impl<T> Inbox<T> {
+    /// `work`, unless an error or Ctrl-C comes first. It is for the time before the run, which has no other news.
+    pub async fn while_preparing<R>(&mut self, work: impl Future<Output = Result<R, Failure>>) -> Result<R, Failure> {
         tokio::select! {
             biased;
-            result = &mut work => return result,
-            () = poll_fn(|context| stage.executor.poll_ready(context.waker())) => {}
+            Some(Err(cause)) = self.0.recv() => Err(Failure::Run(cause)),
+            result = interruptible(work) => result,
         }
     }
 }
 
-pub async fn drive<S: Service>(model: &Model<S>, clock: &impl Clock) -> Result<Outcome, Failure> {
-    let stage = &model.world.stage;
+/// Runs the model to its end. `receive` hands it news, and `settle` is called after each change to it.
+pub async fn drive<S: Service, T>(
+    service: &RefCell<S>,
+    clock: &impl Clock,
+    Inbox(inbox): &mut Inbox<T>,
+    mut receive: impl FnMut(&mut S, T),
+    mut settle: impl FnMut(),
+) -> Result<Outcome, Failure> {
+    let mut waiting = None;
     loop {
-        let busy = (0..STEPS_BETWEEN_YIELDS).all(|_| take_step(model, clock.now()));
-        let (now, due) = (stage.now(), model.next_due());
+        let mut steps = 0;
+        while steps < STEPS_BETWEEN_YIELDS {
+            {
+                let (service, now) = (&mut *service.borrow_mut(), clock.now());
+                service.world().advance_to(now);
+                match waiting.take().or_else(|| inbox.try_recv().ok()) {
+                    Some(news) => receive(service, news.map_err(Failure::Run)?),
+                    None if service.world().next_due() <= now => step(service),
+                    None => break,
+                }
+            }
+            settle();
+            steps += 1;
+        }
         unless_interrupted()?;
-        stage.health()?;
-        // A generator that is behind also lets work pile up, and then the pile is not the system's.
-        if now - due > WORST_LAG || (now - due > LONGEST_SLEEP && model.health().is_err()) {
-            return Err(fell_behind(&format!("it was {} late after {}", (now - due).rounded(), now.rounded())));
-        }
-        model.health()?;
-        if model.is_over(due.min(now)) {
-            return trusted(model.finish()?);
-        }
-        if busy {
+        let Some(wake_at) = next_wake(&mut *service.borrow_mut())? else {
+            return trusted(service.borrow_mut().world().finish()?);
+        };
+        if steps == STEPS_BETWEEN_YIELDS {
             tokio::task::yield_now().await;
             continue;
         }
-        let end = if now < stage.duration { stage.duration } else { Time::NEVER };
         tokio::select! {
             biased;
-            () = poll_fn(|context| stage.executor.poll_ready(context.waker())) => {}
-            () = clock.sleep_until(due.min(end).min(now + LONGEST_SLEEP)) => {}
+            Some(news) = inbox.recv() => waiting = Some(news),
+            () = clock.sleep_until(wake_at) => {}
         }
     }
 }
 
-/// Runs a ready task, or else whatever is due, and says whether there was anything to do.
-fn take_step<S: Service>(model: &Model<S>, now: Time) -> bool {
-    let executor = &model.world.stage.executor;
-    executor.advance_to(now);
-    if executor.run_ready() {
-        return true;
+/// `None` if the run is over.
+fn next_wake(service: &mut impl Service) -> Result<Option<Time>, Failure> {
+    let world = service.world();
+    let (now, due, duration) = (world.now(), world.next_due(), world.setup.fields.duration);
+    // A generator that is behind also lets work pile up, and then the pile is not the system's.
+    if now - due > WORST_LAG || (now - due > LONGEST_SLEEP && world.health().is_err()) {
+        return Err(fell_behind(&format!("it was {} late after {}", (now - due).rounded(), now.rounded())));
     }
-    let is_due = model.next_due() <= now;
-    if is_due {
-        model.step();
-    }
-    is_due
+    world.health()?;
+    let end = if now < duration { duration } else { Time::NEVER };
+    Ok((!world.is_over(due.min(now))).then(|| due.min(end).min(now + LONGEST_SLEEP)))
 }
 
 /// With more than 1% of requests distorted, the p99 would be herdsim's and not the system's.

@@ -10,7 +10,7 @@ use crate::report::files::keep_apart;
 use crate::report::ranking::Ranking;
 use crate::report::records::{comparison_columns, comparison_values, summary_columns, summary_values};
 use crate::report::verdicts;
-use crate::strategy::Strategy;
+use crate::strategy::{Strategy, identity};
 use itertools::Itertools;
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -34,7 +34,7 @@ pub struct Arguments {
     sort: Option<Metric>,
     /// With two files: the strategies that were run, so that others may be missing
     #[arg(long, value_name = "A,B", value_delimiter = ',', requires = "current")]
-    strategy: Option<Vec<Strategy>>,
+    strategy: Option<Vec<String>>,
     #[command(flatten)]
     comparing: Comparing,
     /// What to print
@@ -59,6 +59,13 @@ impl Arguments {
         };
         let after = read_summary(&current).map_err(Failure::Input)?;
         keep_apart(comparing.junit.clone(), [&baseline, &current])?;
+        // A slip in a name would excuse the very strategy that it was meant to ask for.
+        let known = before.iter().chain(&after).map(|row| row.strategy.as_str()).unique().collect_vec();
+        for name in strategy.iter().flatten().filter(|name| known.iter().all(|known| identity(known) != identity(name)))
+        {
+            Strategy::parse(name, &Default::default(), &known)
+                .map_err(|cause| Failure::Input(format!("--strategy: {cause}")))?;
+        }
         let groups = Row::by_strategy(&after);
         let names = groups.iter().map(|runs| (runs[0].scenario.as_str(), runs[0].strategy.as_str())).collect_vec();
         let pairings = pair_up(&before, &names, &comparing.matching(strategy)).map_err(Failure::Input)?;

@@ -34,7 +34,7 @@ impl Arguments {
         if self.list {
             let mut table = Table::new(["template", "shows"], []);
             for (name, text) in TEMPLATES {
-                table.rows.push(vec![(*name).into(), Scenario::parse(name, text)?.fields.description.into()]);
+                table.rows.push(vec![(*name).into(), Scenario::parse(name, text)?.fields.description.as_str().into()]);
             }
             Format::Table.show(&[Block::Table(table)])?;
             return Ok(Status::Done);

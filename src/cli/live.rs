@@ -8,7 +8,7 @@ use crate::failure::Failure;
 use crate::live::{Live, PostgresServer, RedisServer};
 use crate::metrics::Mode;
 use crate::scenario::Scenario;
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 /// Run a scenario in real time, on real Redis and PostgreSQL if given
 #[derive(clap::Args)]
@@ -69,7 +69,7 @@ impl Backend for LiveRuns<'_> {
         self.live.mode(scenario)
     }
 
-    fn measure(&self, scenario: &Arc<Scenario>, accept: Accept) -> Result<(), Failure> {
+    fn measure(&self, scenario: &Scenario, accept: Accept) -> Result<(), Failure> {
         self.output.announce(Trial::count(scenario), scenario.fields.duration);
         // The predictions come first, so that they do not compete with the real runs for the processor.
         let mut predictions = Vec::new();
@@ -77,10 +77,9 @@ impl Backend for LiveRuns<'_> {
             predictions.push(run.outcome.summary);
             Ok(())
         })?;
-        for (trial, predicted) in Trial::all(scenario).zip(predictions) {
-            self.output.progress(&format!("  {}, seed {}", trial.strategy, trial.seed));
-            let outcome = self.live.run(scenario, &trial.strategy, trial.seed)?;
-            accept(Run { label: trial.strategy.to_string(), seed: trial.seed, outcome }, Some(predicted))?;
+        for (Trial { setup, seed, .. }, predicted) in Trial::all(scenario).zip(predictions) {
+            self.output.progress(&format!("  {}, seed {seed}", setup.name()));
+            accept(Run { outcome: self.live.run(&setup, seed)?, setup, seed }, Some(predicted))?;
         }
         Ok(())
     }

@@ -6,7 +6,6 @@ use crate::failure::Failure;
 use crate::gate::Matching;
 use crate::report::{Block, Tone};
 use crate::scenario::{Override, Selection, Source};
-use crate::strategy::Strategy;
 use crate::units::words::counted;
 use crate::units::{Share, Time};
 use clap::Args;
@@ -64,9 +63,9 @@ impl Changes {
 
 #[derive(Args)]
 pub struct Strategies {
-    /// Run these in place of the file's list, such as none,swr+distributed-lock
+    /// Run these in place of the file's list, such as none,swr+distributed-lock, or variants
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    strategy: Option<Vec<Strategy>>,
+    strategy: Option<Vec<String>>,
 }
 
 impl Strategies {
@@ -153,8 +152,7 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Comparing {
-    pub fn matching(&self, only: Option<Vec<Strategy>>) -> Matching {
-        let only = only.map(|only| only.iter().map(Strategy::to_string).collect());
+    pub fn matching(&self, only: Option<Vec<String>>) -> Matching {
         Matching { tolerance: self.tolerance, pairs: self.pair.clone(), only }
     }
 }

@@ -3,14 +3,14 @@
 use super::Status;
 use super::options::{Changes, Gate, Output};
 use super::session::{Accept, Backend, Session};
-use crate::experiment::Run;
+use crate::experiment::{Run, Trial};
 use crate::failure::Failure;
 use crate::metrics::Mode;
 use crate::probe::{Probe, Target, parse_headers};
 use crate::scenario::{DEFAULT_LABEL, Scenario, Selection};
 use itertools::Itertools;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 /// Load-test a real HTTP cache, and count what reaches its origin
 #[derive(clap::Args)]
@@ -59,7 +59,7 @@ impl Arguments {
         let Self { scenario, url, origin, label, header, changes, output, gate } = &self;
         let runs = parse_headers(header).and_then(|headers| {
             let targets = url.iter().map(|url| Target::parse(url)).try_collect()?;
-            Ok(ProbeRuns { probe: Probe { headers, targets, origin: *origin }, label, output })
+            Ok(ProbeRuns { probe: Probe { headers, targets, origin: *origin }, output })
         });
         let mut options = Vec::new();
         if let Ok(ProbeRuns { probe, .. }) = &runs {
@@ -75,7 +75,6 @@ impl Arguments {
 
 struct ProbeRuns<'a> {
     probe: Probe,
-    label: &'a str,
     output: &'a Output,
 }
 
@@ -84,10 +83,10 @@ impl Backend for ProbeRuns<'_> {
         Probe::mode(scenario)
     }
 
-    fn measure(&self, scenario: &Arc<Scenario>, accept: Accept) -> Result<(), Failure> {
+    fn measure(&self, scenario: &Scenario, accept: Accept) -> Result<(), Failure> {
         self.output.announce(scenario.fields.runs.0, scenario.fields.duration);
-        for seed in scenario.seeds() {
-            accept(Run { label: self.label.into(), seed, outcome: self.probe.run(scenario, seed)? }, None)?;
+        for Trial { setup, seed, .. } in Trial::all(scenario) {
+            accept(Run { outcome: self.probe.run(&setup, seed)?, setup, seed }, None)?;
         }
         Ok(())
     }

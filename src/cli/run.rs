@@ -7,8 +7,7 @@ use crate::experiment::{Pool, Trial};
 use crate::failure::Failure;
 use crate::metrics::{Mode, Row};
 use crate::scenario::Scenario;
-use itertools::Itertools;
-use std::{path::PathBuf, sync::Arc};
+use std::path::PathBuf;
 
 /// Simulate scenarios under each strategy, and compare the results
 #[derive(clap::Args)]
@@ -48,15 +47,13 @@ impl Backend for Pool {
         Ok(Mode::default())
     }
 
-    fn measure(&self, scenario: &Arc<Scenario>, accept: Accept) -> Result<(), Failure> {
+    fn measure(&self, scenario: &Scenario, accept: Accept) -> Result<(), Failure> {
         Trial::simulate_all(scenario, self, |run| accept(run, None))
     }
 
-    fn more_runs(&self, scenario: &Arc<Scenario>, strategy: &str, count: usize) -> Result<Vec<Row>, Failure> {
-        let strategies = scenario.fields.strategies.iter().filter(|listed| listed.name() == strategy);
-        let trials = strategies.cartesian_product((scenario.seeds().end..).take(count));
-        let trials =
-            trials.map(|(strategy, seed)| Ok(Trial { scenario: scenario.clone(), strategy: strategy.clone(), seed }));
+    fn more_runs(&self, scenario: &Scenario, strategy: &str, count: usize) -> Result<Vec<Row>, Failure> {
+        let setup = scenario.setup(strategy)?;
+        let trials = (scenario.seeds().end..).take(count).map(|seed| Ok(Trial::new(scenario, &setup, seed)));
         let mut rows = Vec::new();
         self.map_in_order(count as u64, trials, Trial::summarise, |row| {
             rows.push(row);

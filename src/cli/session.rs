@@ -26,10 +26,10 @@ pub trait Backend {
     fn mode(&self, scenario: &Scenario) -> Result<Mode, Failure>;
 
     /// Makes one scenario's runs, in the order of `summary.csv`.
-    fn measure(&self, scenario: &Arc<Scenario>, accept: Accept) -> Result<(), Failure>;
+    fn measure(&self, scenario: &Scenario, accept: Accept) -> Result<(), Failure>;
 
     /// Runs a strategy on further seeds, if that is cheap.
-    fn more_runs(&self, _scenario: &Arc<Scenario>, _strategy: &str, _count: usize) -> Result<Vec<Row>, Failure> {
+    fn more_runs(&self, _scenario: &Scenario, _strategy: &str, _count: usize) -> Result<Vec<Row>, Failure> {
         Ok(Vec::new())
     }
 }
@@ -125,15 +125,10 @@ impl Session<'_> {
         if baseline.is_empty() {
             return Ok(Vec::new());
         }
-        let mut names = Vec::new();
-        for Plan { scenario, .. } in plans {
-            match &self.selection.label {
-                Some(label) => names.push((scenario.name(), label.as_str())),
-                None => names.extend(scenario.strategies().map(|strategy| (scenario.name(), strategy))),
-            }
-        }
+        let names =
+            plans.iter().flat_map(|Plan { scenario, .. }| scenario.strategies().map(|name| (scenario.name(), name)));
         let matching = self.gate.comparing.matching(self.selection.strategies.clone());
-        pair_up(baseline, &names, &matching).map_err(Failure::Input)
+        pair_up(baseline, &names.collect_vec(), &matching).map_err(Failure::Input)
     }
 
     fn run_all(&self, backend: &impl Backend) -> Result<Status, Failure> {
@@ -207,7 +202,7 @@ impl Session<'_> {
 fn compare(
     pairing: &Pairing,
     rows: &[Row],
-    scenario: &Arc<Scenario>,
+    scenario: &Scenario,
     backend: &impl Backend,
 ) -> Result<Comparison, Failure> {
     let runs = rows.iter().filter(|row| pairing.current.as_ref() == Some(&row.strategy)).collect_vec();

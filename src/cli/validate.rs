@@ -42,7 +42,8 @@ fn check(path: &Path, selection: &Selection) -> Result<(), ScenarioError> {
     let scenario = Source::read(path)?.scenario(selection)?;
     if scenario.rules.iter().any(|rule| !rule.skipped) {
         scenario.refuse_idle_gate()?;
-        let never_missed = scenario.hot_groups_never_missed();
+        let never_missed =
+            scenario.setups.iter().flat_map(|setup| setup.hot_groups_never_missed()).unique().collect_vec();
         if !never_missed.is_empty() {
             let (path, gap) = (printable(&path.to_string_lossy()), Gap::HotKeysNeverLoaded(never_missed).explain());
             note(&format!("warning: {path}: unless a defence loads early, its gate will end as not tested: {gap}.\n"));

@@ -79,7 +79,9 @@ impl Calendar {
         let slot = |at: u64| ((self.cursor + width - 1 - at) >> (width.ilog2() - bits)) as usize;
         self.starts.clear();
         self.starts.resize((1 << bits) + 1, 0);
-        instants.iter().for_each(|&at| self.starts[slot(at) + 1] += 1);
+        for &at in instants {
+            self.starts[slot(at) + 1] += 1;
+        }
         let (mut total, mut most) = (0, 0);
         for start in &mut self.starts {
             (total, most) = (total + *start, most.max(*start));
@@ -117,7 +119,9 @@ impl Calendar {
                 instants.clear();
                 self.front_ends = self.cursor + width;
             } else {
-                instants.drain(..).for_each(|at| self.file(at));
+                for at in instants.drain(..) {
+                    self.file(at);
+                }
             }
             if instants.capacity() <= KEPT_CAPACITY {
                 self.buckets[bucket] = instants;

@@ -1,155 +1,53 @@
-//! The set of tasks, and the queue of those that are ready.
+//! Suspended calls of one async function, each under a number.
+//!
+//! There are no wakers. Whoever suspends a task has arranged for it to be resumed exactly once.
 
-use branches::prefetch_read_data;
-use futures_util::task::AtomicWaker;
-use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll, Waker};
 
-/// An id is used again once its task has ended. A late wake then only polls the new task once too often.
-#[derive(Clone, Copy, Default)]
-pub struct TaskId(u32);
-
-type Body = Pin<Box<dyn Future<Output = ()>>>;
-
-/// Where wakers leave their tasks, from any thread.
-#[derive(Default)]
-struct Inbox {
-    woken: Mutex<Vec<TaskId>>,
-    has_mail: AtomicBool,
-    driver: AtomicWaker,
+/// Returns when the task is next resumed.
+#[inline]
+pub fn suspend() -> impl Future<Output = ()> {
+    let mut was_suspended = false;
+    poll_fn(move |_| if std::mem::replace(&mut was_suspended, true) { Poll::Ready(()) } else { Poll::Pending })
 }
 
-struct TaskWaker {
-    task: TaskId,
-    inbox: Arc<Inbox>,
+pub trait Tasks<In, Out> {
+    /// Calls the function, and runs it until it ends or suspends.
+    fn start(&mut self, number: usize, input: In) -> Poll<Out>;
+    fn resume(&mut self, number: usize) -> Poll<Out>;
+    /// Drops the task, if there is one.
+    fn cancel(&mut self, number: usize);
 }
 
-impl Wake for TaskWaker {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        let mut woken = self.inbox.woken.lock().unwrap_or_else(PoisonError::into_inner);
-        woken.push(self.task);
-        if woken.len() == 1 {
-            self.inbox.has_mail.store(true, Ordering::Release);
-            self.inbox.driver.wake();
-        }
-    }
+pub fn tasks<In, F: Future>(function: impl FnMut(In) -> F) -> impl Tasks<In, F::Output> {
+    Pool { function, places: Vec::new() }
 }
 
-#[derive(Default)]
-pub struct Tasks {
-    /// A body is taken out while it is polled, so that it can spawn others.
-    bodies: RefCell<Vec<Option<Body>>>,
-    /// Each serves every task that gets its id.
-    wakers: RefCell<Vec<Waker>>,
-    free: RefCell<Vec<TaskId>>,
-    ready: RefCell<VecDeque<TaskId>>,
-    inbox: Arc<Inbox>,
-    current: Cell<TaskId>,
+struct Pool<M, F> {
+    function: M,
+    /// A number keeps its box for its next task, so that starting one allocates nothing.
+    places: Vec<Option<Pin<Box<Option<F>>>>>,
 }
 
-impl Tasks {
-    pub fn spawn(&self, body: Body) -> TaskId {
-        let mut bodies = self.bodies.borrow_mut();
-        let task = self.free.borrow_mut().pop().unwrap_or_else(|| {
-            bodies.push(None);
-            TaskId(bodies.len() as u32 - 1)
-        });
-        bodies[task.0 as usize] = Some(body);
-        self.wake(task);
-        task
-    }
-
-    #[inline(always)]
-    fn take(&self, task: TaskId) -> Option<Body> {
-        self.bodies.borrow_mut()[task.0 as usize].take()
-    }
-
-    pub fn abort(&self, task: TaskId) {
-        if let Some(body) = self.take(task) {
-            drop(body);
-            self.free.borrow_mut().push(task);
+impl<In, M: FnMut(In) -> F, F: Future> Tasks<In, F::Output> for Pool<M, F> {
+    fn start(&mut self, number: usize, input: In) -> Poll<F::Output> {
+        if number >= self.places.len() {
+            self.places.resize_with(number + 1, || None);
         }
+        self.places[number].get_or_insert_with(|| Box::pin(None)).set(Some((self.function)(input)));
+        self.resume(number)
     }
 
-    pub fn abort_all(&self) {
-        let mut task = 0;
-        while task < self.bodies.borrow().len() {
-            self.abort(TaskId(task as u32));
-            task += 1;
+    fn resume(&mut self, number: usize) -> Poll<F::Output> {
+        let task = self.places[number].as_mut().and_then(|place| place.as_mut().as_pin_mut());
+        task.expect("only a task that has started is resumed").poll(&mut Context::from_waker(Waker::noop()))
+    }
+
+    fn cancel(&mut self, number: usize) {
+        if let Some(Some(place)) = self.places.get_mut(number) {
+            place.set(None);
         }
-    }
-
-    pub fn current(&self) -> TaskId {
-        self.current.get()
-    }
-
-    pub fn wake(&self, task: TaskId) {
-        self.ready.borrow_mut().push_back(task);
-    }
-
-    #[inline]
-    pub fn prefetch_slot(&self, task: TaskId) {
-        prefetch_read_data::<_, 0>(self.bodies.borrow().as_ptr().wrapping_add(task.0 as usize));
-    }
-
-    /// Asks the processor to fetch a task from memory. With thousands asleep, waiting for that is most of a poll.
-    #[inline]
-    pub fn prefetch_body(&self, task: TaskId) {
-        if let Some(body) = &self.bodies.borrow()[task.0 as usize] {
-            let start = std::ptr::from_ref(&**body).cast::<u8>();
-            // Five lines hold a task that polls a lock. A larger one has its outermost state at its end.
-            for offset in [0, 64, 128, 192, 256, size_of_val(&**body).saturating_sub(8)] {
-                prefetch_read_data::<_, 0>(start.wrapping_add(offset));
-            }
-        }
-    }
-
-    #[inline(always)]
-    pub fn poll(&self, task: TaskId) {
-        let Some(mut body) = self.take(task) else { return };
-        let mut wakers = self.wakers.borrow_mut();
-        while wakers.len() <= task.0 as usize {
-            let task = TaskId(wakers.len() as u32);
-            wakers.push(Arc::new(TaskWaker { task, inbox: self.inbox.clone() }).into());
-        }
-        self.current.set(task);
-        match body.as_mut().poll(&mut Context::from_waker(&wakers[task.0 as usize])) {
-            Poll::Ready(()) => self.free.borrow_mut().push(task),
-            Poll::Pending => self.bodies.borrow_mut()[task.0 as usize] = Some(body),
-        }
-    }
-
-    #[inline(always)]
-    pub fn any_ready(&self) -> bool {
-        !self.ready.borrow().is_empty() || self.inbox.has_mail.load(Ordering::Acquire)
-    }
-
-    #[inline(never)]
-    pub fn run_one(&self) -> bool {
-        if self.inbox.has_mail.load(Ordering::Acquire) {
-            self.collect_mail();
-        }
-        let Some(task) = self.ready.borrow_mut().pop_front() else { return false };
-        self.poll(task);
-        true
-    }
-
-    fn collect_mail(&self) {
-        let mut woken = self.inbox.woken.lock().unwrap_or_else(PoisonError::into_inner);
-        self.inbox.has_mail.store(false, Ordering::Release);
-        self.ready.borrow_mut().extend(woken.drain(..));
-    }
-
-    pub fn poll_ready(&self, driver: &Waker) -> Poll<()> {
-        self.inbox.driver.register(driver);
-        if self.any_ready() { Poll::Ready(()) } else { Poll::Pending }
     }
 }

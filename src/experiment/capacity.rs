@@ -4,9 +4,8 @@ use super::Trial;
 use super::range::{Range, Scale};
 use crate::failure::Failure;
 use crate::gate::Standing;
-use crate::scenario::{Scenario, Selection, Source};
+use crate::scenario::{Scenario, Selection, Setup, Source};
 use crate::sim::Progress;
-use crate::strategy::Strategy;
 use itertools::Itertools;
 use rayon::prelude::*;
 use std::{cmp::Reverse, sync::Arc};
@@ -22,7 +21,7 @@ pub struct Search {
     source: Source,
     selection: Selection,
     range: Range,
-    strategy: Strategy,
+    setup: Arc<Setup>,
 }
 
 /// One value that was tried.
@@ -46,7 +45,8 @@ impl Tried {
 }
 
 pub struct Capacity {
-    pub strategy: String,
+    /// With the varied field at the low end.
+    pub setup: Arc<Setup>,
     /// From the low end to the high end.
     pub survey: Vec<Tried>,
     /// The last value that passes, and the failing one next to it.
@@ -76,19 +76,20 @@ impl Search {
         let whole = range.scale == Scale::Real && scenario(fraction, selection).is_err();
         let range = Range { scale: if whole { Scale::Whole } else { range.scale }, ..range.clone() };
 
-        let selected = scenario(range.low, &Selection { checks: Vec::new(), ..selection.clone() })?.fields.strategies;
-        let search = |strategy: Strategy| {
+        let selected = scenario(range.low, &Selection { checks: Vec::new(), ..selection.clone() })?;
+        let search = |setup: &Arc<Setup>| {
+            let strategy = setup.name();
             let own = low
                 .rules
                 .iter()
-                .filter(|rule| rule.subject == strategy.name())
+                .filter(|rule| rule.subject == strategy)
                 .map(|rule| rule.check.to_string())
                 .collect_vec();
             let checks = if own.is_empty() { DEFAULT_CHECKS.map(String::from).into() } else { own };
-            let selection = Selection { strategies: Some(vec![strategy.clone()]), checks, ..selection.clone() };
-            Self { source: source.clone(), selection, range: range.clone(), strategy }
+            let selection = Selection { strategies: Some(vec![strategy.into()]), checks, ..selection.clone() };
+            Self { source: source.clone(), selection, range: range.clone(), setup: setup.clone() }
         };
-        Ok(selected.into_iter().map(search).collect())
+        Ok(selected.setups.iter().map(search).collect())
     }
 
     pub fn run(self, progress: Progress) -> Result<Capacity, Failure> {
@@ -98,7 +99,7 @@ impl Search {
         let values = [low].into_iter().chain(inner).chain([high]).dedup().collect_vec();
         let survey: Vec<Tried> = values.into_par_iter().map(|value| self.attempt(value)).collect::<Result<_, _>>()?;
         progress(0.5);
-        let mut capacity = Capacity { strategy: self.strategy.to_string(), edge: None, survey };
+        let mut capacity = Capacity { setup: self.setup.clone(), edge: None, survey };
         // Where the outcome flips more than once, the safe answer is the flip nearest to the end that passes.
         let tested = capacity.tested().cloned().collect_vec();
         let mut flips = tested.iter().tuple_windows().filter(|(a, b)| a.passed() != b.passed());
@@ -133,13 +134,13 @@ impl Search {
     }
 
     fn attempt(&self, value: f64) -> Result<Tried, Failure> {
-        let scenario = Arc::new(self.source.with([self.range.at(value)]).scenario(&self.selection)?);
+        let scenario = self.source.with([self.range.at(value)]).scenario(&self.selection)?;
         let (standing, because) = judge(&scenario);
         Ok(Tried { value, text: self.range.text(value), standing, because })
     }
 }
 
-fn judge(scenario: &Arc<Scenario>) -> (Standing, Option<String>) {
+fn judge(scenario: &Scenario) -> (Standing, Option<String>) {
     let rows = Trial::all(scenario).collect_vec().into_par_iter().map(|trial| trial.summarise(&|_| ()));
     let Ok(rows) = rows.collect::<Result<Vec<_>, _>>() else {
         return (Standing::Failed, Some("work piled up until the run was stopped".into()));

@@ -13,57 +13,62 @@ pub use results::{Contender, Point, Results, Run};
 pub use sweep::{Axis, Grid, Shard};
 
 use crate::failure::Failure;
-use crate::metrics::Row;
-use crate::scenario::Scenario;
+use crate::metrics::{Outcome, Row};
+use crate::scenario::{Scenario, Setup};
 use crate::sim::{Progress, simulate};
-use crate::strategy::Strategy;
 use crate::units::words::printable;
 use itertools::Itertools;
 use std::sync::Arc;
 
 /// One run still to be made.
 pub struct Trial {
-    pub scenario: Arc<Scenario>,
-    pub strategy: Strategy,
+    /// The scenario's name.
+    scenario: Arc<str>,
+    pub setup: Arc<Setup>,
     pub seed: u64,
 }
 
 impl Trial {
+    pub fn new(scenario: &Scenario, setup: &Arc<Setup>, seed: u64) -> Self {
+        Self { scenario: scenario.name().into(), setup: setup.clone(), seed }
+    }
+
     /// Every strategy with every seed, in the order of `summary.csv`.
-    pub fn all(scenario: &Arc<Scenario>) -> impl Iterator<Item = Self> + use<> {
-        let scenario = scenario.clone();
-        let pairs = scenario.fields.strategies.clone().into_iter().cartesian_product(scenario.seeds());
-        pairs.map(move |(strategy, seed)| Self { scenario: scenario.clone(), strategy, seed })
+    pub fn all(scenario: &Scenario) -> impl Iterator<Item = Self> + use<> {
+        let (name, pairs) = (
+            Arc::<str>::from(scenario.name()),
+            scenario.setups.clone().into_iter().cartesian_product(scenario.seeds()),
+        );
+        pairs.map(move |(setup, seed)| Self { scenario: name.clone(), setup, seed })
     }
 
     pub fn count(scenario: &Scenario) -> u64 {
-        scenario.fields.strategies.len() as u64 * scenario.fields.runs.0
+        scenario.setups.len() as u64 * scenario.fields.runs.0
     }
 
     /// Simulates [`Self::all`] on the pool, and hands the runs to `accept` in that order.
     pub fn simulate_all(
-        scenario: &Arc<Scenario>,
+        scenario: &Scenario,
         pool: &Pool,
         accept: impl FnMut(Run) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         pool.map_in_order(Self::count(scenario), Self::all(scenario).map(Ok), Self::simulate, accept)
     }
 
-    /// Simulates, and keeps only the row of `summary.csv`.
+    /// Simulates, and keeps only the rows of `summary.csv` and `groups.csv`.
     pub fn summarise(self, progress: Progress) -> Result<Row, Failure> {
-        let scenario = self.scenario.name().into();
-        let Run { label, seed, outcome } = self.simulate(progress)?;
-        Ok(Row { scenario, strategy: label, seed, summary: outcome.summary, groups: outcome.groups, gap: outcome.gap })
+        let scenario = self.scenario.to_string();
+        let Run { setup, seed, outcome: Outcome { summary, groups, gap, .. } } = self.simulate(progress)?;
+        Ok(Row { scenario, strategy: setup.name().into(), seed, summary, groups, gap })
     }
 
     fn simulate(self, progress: Progress) -> Result<Run, Failure> {
-        match simulate(&self.scenario, &self.strategy, self.seed, progress) {
-            Ok(outcome) => Ok(Run { label: self.strategy.to_string(), seed: self.seed, outcome }),
-            Err(cause) => Err(self.failure(&cause.to_string())),
+        let Self { scenario, setup, seed } = self;
+        match simulate(&setup, seed, progress) {
+            Ok(outcome) => Ok(Run { setup, seed, outcome }),
+            Err(cause) => {
+                Err(Failure::Run(format!("{}, {}, seed {seed}: {cause}", printable(&scenario), setup.name())))
+            }
         }
-    }
-
-    fn failure(&self, cause: &str) -> Failure {
-        Failure::Run(format!("{}, {}, seed {}: {cause}", printable(self.scenario.name()), self.strategy, self.seed))
     }
 }

@@ -1,7 +1,7 @@
 //! What reports keep of a scenario's runs. Timelines are thinned as they arrive, so this stays small.
 
 use crate::metrics::{Evidence, Gap, Metric, Mode, Outcome, Row, Summary, Timeline};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, Setup};
 use crate::units::Time;
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -9,8 +9,7 @@ use std::{collections::BTreeMap, sync::Arc};
 const POINTS: u32 = 180;
 
 pub struct Run {
-    /// A strategy's name, or a probe's label.
-    pub label: String,
+    pub setup: Arc<Setup>,
     pub seed: u64,
     pub outcome: Outcome,
 }
@@ -26,6 +25,8 @@ pub struct Point {
 
 /// One strategy, or a probe's target, over all its runs.
 pub struct Contender {
+    pub setup: Arc<Setup>,
+    /// The setup's name.
     pub label: String,
     pub runs: Vec<(Row, Evidence)>,
     /// The first run over time.
@@ -71,9 +72,10 @@ impl Results {
     }
 
     /// The runs of one label must come together.
-    pub fn add(&mut self, Run { label, seed, outcome }: Run, predicted: Option<Summary>) {
+    pub fn add(&mut self, Run { setup, seed, outcome }: Run, predicted: Option<Summary>) {
+        let label = setup.name().to_string();
         let Outcome { mut summary, mut groups, gap, timeline, latencies, evidence } = outcome;
-        for summary in groups.iter_mut().chain([&mut summary]) {
+        for summary in groups.iter_mut().map(|(_, figures)| figures).chain([&mut summary]) {
             for &metric in &self.mode.unmeasured {
                 summary[metric] = None;
             }
@@ -81,6 +83,7 @@ impl Results {
         if self.contenders.last().is_none_or(|last| last.label != label) {
             let points = thin(&timeline, self.seconds_per_point());
             self.contenders.push(Contender {
+                setup,
                 label: label.clone(),
                 runs: Vec::new(),
                 points,

@@ -7,7 +7,7 @@ use crate::scenario::{Override, Scenario, Selection, Source};
 use crate::sim::Progress;
 use crate::units::words::{grouped, printable, quoted};
 use itertools::Itertools;
-use std::{str::FromStr, sync::Arc};
+use std::str::FromStr;
 
 const MOST_POINTS: usize = 100_000;
 
@@ -121,7 +121,7 @@ impl Grid {
                     .map(|(axis, value)| format!("{}={value}", axis.field))
                     .join(" "),
             );
-            Ok(Trial::all(&Arc::new(self.scenario(point)?)).map(move |trial| (point, at.clone(), trial)))
+            Ok(Trial::all(&self.scenario(point)?).map(move |trial| (point, at.clone(), trial)))
         };
         let work = |(point, at, trial): (usize, String, Trial), progress: Progress| {
             let row = trial.summarise(progress).map_err(|cause| Failure::Run(format!("at {at}: {cause}")))?;

@@ -1,110 +1,213 @@
-//! The causes of trouble that a run can show, each with the setting to change.
+//! Why requests failed or were slow. The model puts each bad request down to one cause; this says what lay behind it.
 
-use crate::metrics::{Evidence, Metric, Summary};
-use crate::scenario::{Effect, OnTimeout, Scenario, Traffic};
-use crate::strategy::{Strategy, Technique};
+use super::observed::{HERD, Observed};
+use crate::metrics::{Cause, Metric, Source};
+use crate::scenario::{Effect, OnTimeout, Scope};
 use crate::units::Time;
 use crate::units::words::{counted, grouped, listed, percent, significant};
+use itertools::Itertools;
+use std::cmp::Reverse;
 
-/// One run.
-pub struct Observed<'a> {
-    pub scenario: &'a Scenario,
-    /// `None` for a probe's target.
-    pub strategy: Option<&'a Strategy>,
-    pub summary: &'a Summary,
-    pub evidence: &'a Evidence,
+/// A lesser cause is named if it has this share of the bad requests.
+const WORTH_NAMING: f64 = 0.1;
+
+/// A cause in a few words that hold no figure, so that strategies can share it; and then this run's details.
+pub struct Explanation {
+    pub gist: &'static str,
+    pub details: String,
 }
 
-impl Observed<'_> {
-    fn get(&self, metric: Metric) -> f64 {
-        self.summary.or_zero(metric)
-    }
-
-    fn has(&self, technique: Technique) -> bool {
-        self.strategy.is_some_and(|strategy| strategy.has(technique))
-    }
-
-    fn first_reads(&self) -> f64 {
-        self.get(Metric::Hits) + self.get(Metric::Stale) + self.get(Metric::Misses)
-    }
+fn because(gist: &'static str, details: String) -> Explanation {
+    Explanation { gist, details }
 }
 
-/// The gravest first.
-pub const CAUSES: [fn(&Observed) -> Option<String>; 14] = [
-    bad_answers,
-    herd_got_through,
-    loads_cancelled,
-    kept_down,
-    cache_down,
-    lock_outlived,
-    lock_orphaned,
-    threads_held,
-    mutex_on_missing_row,
-    old_value_written_back,
-    jitter_on_hot_key,
-    swr_on_cold_key,
-    polling,
-    hidden_load,
-];
-
-/// Fewer duplicate queries for one key than this are no herd.
-const HERD: u64 = 10;
-
-fn bad_answers(run: &Observed) -> Option<String> {
-    let failures = run
+/// The causes of a run's bad requests, each with its count, the greatest first.
+pub fn causes(run: &Observed) -> Vec<(Explanation, u64)> {
+    let counts = run
         .evidence
-        .failures
+        .bad_requests
         .iter()
-        .map(|(what, &count)| format!("{} got {what}", counted(count as f64, "attempt", "attempts")));
-    (!run.evidence.failures.is_empty()).then(|| format!("{}.", listed(failures)))
+        .map(|(cause, &count)| (cause, count))
+        .sorted_by_key(|&(_, count)| Reverse(count));
+    let is_worth_naming =
+        |&(_, count): &(Cause, u64)| count > 0 && count as f64 >= WORTH_NAMING * run.get(Metric::BadRequests);
+    let named = counts.enumerate().filter(|(place, cause)| (*place == 0 && cause.1 > 0) || is_worth_naming(cause));
+    named.map(|(_, (cause, count))| (explain(run, cause), count)).collect()
 }
 
-fn herd_got_through(run: &Observed) -> Option<String> {
-    (run.strategy.is_none() && run.evidence.peak_key_load >= HERD).then(|| {
-        format!(
-            "a herd got through: up to {} queries for one key were at the origin together. \
-             Have the cache merge the misses of a key, and serve its stale entry while it refreshes.",
-            grouped(run.evidence.peak_key_load as f64)
-        )
-    })
-}
-
-/// Whether the clients' cancellations are what ended most queries.
-fn mostly_cancelled(run: &Observed) -> bool {
-    let cancels = run.scenario.fields.clients.on_timeout == OnTimeout::Cancel
-        && run.evidence.client_timeouts > run.evidence.query_timeouts;
-    cancels && run.get(Metric::DbFailed) > 0.5 * run.get(Metric::DbQueries)
-}
-
-fn loads_cancelled(run: &Observed) -> Option<String> {
-    (mostly_cancelled(run) && run.get(Metric::Recovered) == 0.0).then(|| {
-        format!(
-            "timeouts cancelled {} of {} queries before they could fill the cache, and it had not recovered by the end. \
-             Raise `clients.timeout` (now {}), or let loads outlive their callers with `clients.on_timeout = \"continue\"`.",
-            run.summary.show(Metric::DbFailed),
-            run.summary.show(Metric::DbQueries),
-            run.scenario.fields.clients.timeout
-        )
-    })
-}
-
-fn cache_down(run: &Observed) -> Option<String> {
-    (run.evidence.failed_reads >= HERD && run.get(Metric::BadSeconds) > 0.0 && !run.has(Technique::Coalescing)).then(
-        || {
+fn explain(run: &Observed, cause: Cause) -> Explanation {
+    let (fields, evidence) = (&run.setup.fields, run.evidence);
+    let times = |count: u64| counted(count as f64, "time", "times");
+    match cause {
+        Cause::Overload => overload(run),
+        Cause::SlowQuery => slow_query(run),
+        Cause::Turns => turns(run),
+        Cause::Threads => threads(run),
+        Cause::DatabaseDown => because(
+            "the database was down",
+            format!("{} failed", counted(run.get(Metric::DbFailed), "query", "queries")),
+        ),
+        Cause::StuckLock => {
+            let ways = [
+                (evidence.locks_orphaned, "its holder crashed or was cancelled"),
+                (evidence.releases_lost, "its release was lost in a cache outage"),
+            ];
+            let ways =
+                ways.iter().filter(|(count, _)| *count > 0).map(|&(count, way)| format!("{way} ({})", times(count)));
+            let ttl = fields.strategy.distributed_lock.ttl;
+            because("a lock was stuck", format!("{}, and it stayed until its `ttl` of {ttl} ran out", listed(ways)))
+        }
+        Cause::GaveUp => because("waiters gave up", "their `wait` ran out before the load ahead of them ended".into()),
+        Cause::SharedCancellation => because(
+            "followers shared their leader's cancellation",
             format!(
-                "{} reads met a dead cache, where nothing stale can be served and no lock can be taken. \
-             Add `coalescing`, which lives in the servers.",
-                grouped(run.evidence.failed_reads as f64)
-            )
-        },
-    )
+                "each leader's client left after {}, and its load was dropped for all who had joined it",
+                fields.clients.timeout
+            ),
+        ),
+        Cause::SlowCache => because("the cache was slow", cache_latencies(run)),
+        Cause::Crash => because("servers crashed", "attempts died with their server, or found none up".into()),
+        Cause::BadAnswer => {
+            let failures = evidence
+                .failures
+                .iter()
+                .map(|(what, &count)| format!("{} got {what}", counted(count as f64, "attempt", "attempts")));
+            because("the system gave bad answers", listed(failures))
+        }
+    }
 }
 
-fn kept_down(run: &Observed) -> Option<String> {
-    let (fields, evidence) = (&run.scenario.fields, run.evidence);
+fn overload(run: &Observed) -> Explanation {
+    let (excess, database) = (&run.evidence.excess, &run.setup.fields.database);
+    let is_most = |count: u64| count > 0 && 2 * count >= excess.total();
+    let mostly = |source| is_most(excess.by_source[source]);
+    let one_key = format!("up to {} for one key", grouped(run.evidence.peak_key_load as f64));
+    let (gist, more) = if mostly(Source::GaveUp) {
+        ("waiters gave up and all queried, which overloaded the database", one_key)
+    } else if mostly(Source::Refresh) {
+        ("a storm of refreshes overloaded the database", one_key)
+    } else if mostly(Source::DeadCache) {
+        let reads = counted(run.evidence.misses[Source::DeadCache] as f64, "read", "reads");
+        ("the cache was down, and its misses overloaded the database", format!("after {reads} met a dead cache"))
+    } else if mostly(Source::Uncacheable) {
+        ("keys that are never cached overloaded the database", demand(run))
+    } else if mostly(Source::Warmer) {
+        ("the warmer overloaded the database", demand(run))
+    } else if is_most(excess.duplicates) && run.evidence.peak_key_load >= HERD {
+        ("a herd overloaded the database", one_key)
+    } else {
+        ("plain overload, by misses for many different keys", demand(run))
+    };
+    let room = match database.cores.0.filter(|cores| cores.0 < database.connections.0) {
+        Some(cores) => counted(cores.0 as f64, "core", "cores"),
+        None => counted(database.connections.0 as f64, "connection", "connections"),
+    };
+    let slowed =
+        run.slowdown().map(|factor| format!(", and a slowdown made queries {} times slower", significant(factor)));
+    let load = counted(run.get(Metric::DbPeakLoad), "query", "queries");
+    because(gist, format!("{load} at once on {room}, {more}{}", slowed.unwrap_or_default()))
+}
+
+fn demand(run: &Observed) -> String {
+    format!("with up to {} sent in a second", run.show(Metric::DbPeakQps))
+}
+
+fn slow_query(run: &Observed) -> Explanation {
+    let fields = &run.setup.fields;
+    let troubled = fields.keys.iter().zip(&run.row.groups);
+    let (group, _) = troubled
+        .rev()
+        .max_by_key(|(_, (_, figures))| figures.or_zero(Metric::BadRequests) as u64)
+        .expect("there is a group");
+    let limits = [
+        ("`slo`", Some(fields.slo)),
+        ("`clients.timeout`", Some(fields.clients.timeout)),
+        ("`database.timeout`", fields.database.timeout.0),
+    ];
+    let (limit, length) = limits
+        .into_iter()
+        .filter_map(|(name, length)| Some((name, length?)))
+        .min_by_key(|(_, length)| *length)
+        .expect("there is an SLO");
+    let slowed = run
+        .slowdown()
+        .map(|factor| format!(", and {} times that in a slowdown", significant(factor)))
+        .unwrap_or_default();
+    let name = crate::units::words::quoted(&group.name);
+    let cancels =
+        fields.clients.on_timeout == OnTimeout::Cancel && run.get(Metric::DbFailed) > 0.5 * run.get(Metric::DbQueries);
+    let gist = if cancels && run.evidence.client_timeouts > run.evidence.query_timeouts {
+        "timeouts cancelled the loads before they could fill the cache"
+    } else {
+        "a single load was too slow, even with room on the database"
+    };
+    because(gist, format!("a query for {name} takes {}{slowed}, and {limit} is {length}", group.query))
+}
+
+fn turns(run: &Observed) -> Explanation {
+    let (misses, techniques) = (&run.evidence.misses, run.techniques());
+    let mostly = |source| 2.0 * misses[source] as f64 > run.get(Metric::Misses);
+    let has_lock = techniques.distributed_lock.is_some();
+    let takes_turns = has_lock || techniques.mutex.is_some();
+    let longest = format!("the longest request took {}", run.show(Metric::Max));
+    let (gist, details) = if run.is_probe() {
+        (
+            "the system kept requests waiting for longer than one query takes",
+            format!("it made {}", counted(run.get(Metric::DbQueries), "query", "queries")),
+        )
+    } else if takes_turns && mostly(Source::Uncacheable) {
+        ("a key that is never cached made each lock holder query in turn", longest)
+    } else if takes_turns && mostly(Source::DeadCache) {
+        ("with the cache down, each lock holder missed again and queried in turn", longest)
+    } else if has_lock && run.setup.fields.cache.scope == Scope::PerServer {
+        ("each server has its own cache, so they took turns at the shared lock", longest)
+    } else if takes_turns && run.get(Metric::DbFailed) > 0.5 * run.get(Metric::DbQueries) {
+        ("loads failed, and each lock holder tried again in turn", longest)
+    } else if let Some(lock) = techniques.distributed_lock {
+        (
+            "waiters took longer than one load to get the lock or the value",
+            format!("they sleep {} between tries", lock.poll),
+        )
+    } else if techniques.mutex.is_some() {
+        (
+            "the mutex's holders read the cache one after another",
+            format!("each read takes {}", run.setup.fields.cache.latency()),
+        )
+    } else {
+        ("requests waited for a load that took longer than usual", longest)
+    };
+    because(gist, details)
+}
+
+fn threads(run: &Observed) -> Explanation {
+    let (evidence, threads) = (run.evidence, run.setup.fields.servers.threads.get());
+    let queued = format!(
+        "{} queued for one of a server's {}",
+        counted(evidence.queued_for_thread as f64, "attempt", "attempts"),
+        grouped(threads as f64)
+    );
+    if 2 * evidence.starved >= evidence.queued_for_thread {
+        because("requests that were waiting for a load held every thread", format!("{queued}, whatever their key"))
+    } else {
+        because("there were too few threads for how long the cache took", format!("{queued}; {}", cache_latencies(run)))
+    }
+}
+
+fn cache_latencies(run: &Observed) -> String {
+    let outages = run.setup.events.iter().filter_map(|event| match event.effect {
+        Effect::CacheOutage { latency, .. } => latency,
+        _ => None,
+    });
+    let slowest = outages.max_by_key(|latency| latency.mean()).filter(|_| run.evidence.misses[Source::DeadCache] > 0);
+    let dead = slowest.map(|latency| format!(", and {latency} to fail while it is down")).unwrap_or_default();
+    format!("each operation takes {}{dead}", run.setup.fields.cache.latency())
+}
+
+/// What kept the database down after its faults were over, if anything did.
+pub fn feedback(run: &Observed) -> Option<Explanation> {
+    let (fields, evidence) = (&run.setup.fields, run.evidence);
     let last_tenth = fields.duration.times(0.9);
-    let starts = run.scenario.events.iter().zip(&evidence.event_times);
-    let disturbed = starts.into_iter().any(|(event, &start)| match event.effect {
+    let disturbed = run.setup.events.iter().zip(&evidence.event_times).any(|(event, &start)| match event.effect {
         Effect::Burst { over, .. } => start + over >= last_tenth,
         Effect::Flush { .. } => start >= last_tenth,
         _ => event.lasts.is_none_or(|lasts| start + lasts >= last_tenth),
@@ -113,155 +216,25 @@ fn kept_down(run: &Observed) -> Option<String> {
     let once_healthy =
         evidence.first_bad_second.is_some_and(|second| second > 0 && Time::start_of(second) < last_tenth);
     let backlog = evidence.final_load > fields.database.connections.0.min(fields.database.cores.get() as u64);
-    if run.get(Metric::Recovered) > 0.0 || disturbed || !once_healthy || !backlog {
+    let is_overload = 2.0 * evidence.bad_requests[Cause::Overload] as f64 >= run.get(Metric::BadRequests);
+    if run.get(Metric::Recovered) > 0.0 || disturbed || !once_healthy || !backlog || !is_overload {
         return None;
     }
-    if run.get(Metric::Retries) >= 0.05 * run.get(Metric::Requests) {
-        return Some(format!(
-            "retries kept the database down. {} retries came on top of {} requests, and it had not recovered by the end. \
-             Lower `clients.retries`, or shed the backlog with `database.queue`.",
-            run.summary.show(Metric::Retries),
-            run.summary.show(Metric::Requests)
-        ));
+    let retried = evidence.excess.retries as f64 / evidence.excess.total().max(1) as f64;
+    if retried >= 0.25 {
+        let details = format!(
+            "they made {} of the queries that found it busy, and it had not recovered by the end",
+            percent(retried)
+        );
+        return Some(because("retries kept the database down", details));
     }
-    let timeouts = evidence.query_timeouts.max(evidence.client_timeouts) as f64;
-    (run.get(Metric::DbFailed).min(timeouts) >= 0.25 * run.get(Metric::DbQueries) && !mostly_cancelled(run)).then(
-        || {
-            format!(
-                "timeouts kept the database down. {} of {} queries were given up, so they filled no cache entry. \
-             Bound `database.queue` so that those it admits finish in time.",
-                run.summary.show(Metric::DbFailed),
-                run.summary.show(Metric::DbQueries)
-            )
-        },
-    )
-}
-
-fn lock_outlived(run: &Observed) -> Option<String> {
-    (run.evidence.locks_outlived > 0).then(|| {
-        format!(
-            "the lock expired before its query ended ({}), which lets another server load too. \
-             Raise `strategy.distributed-lock.ttl` (now {}) above the slowest query.",
-            counted(run.evidence.locks_outlived as f64, "time", "times"),
-            run.scenario.fields.strategy.distributed_lock.ttl
-        )
-    })
-}
-
-fn lock_orphaned(run: &Observed) -> Option<String> {
-    (run.evidence.locks_orphaned > 0 && run.evidence.locks_lost > 0 && run.get(Metric::BadSeconds) > 0.0).then(|| {
-        format!(
-            "a lock's holder crashed or was cancelled ({}), and the others had to wait for the lock to expire. \
-             Lower `strategy.distributed-lock.ttl` (now {}), or add `swr`.",
-            counted(run.evidence.locks_orphaned as f64, "time", "times"),
-            run.scenario.fields.strategy.distributed_lock.ttl
-        )
-    })
-}
-
-fn threads_held(run: &Observed) -> Option<String> {
-    let guard = [
-        (Technique::Mutex, "mutex"),
-        (Technique::Coalescing, "coalescing"),
-        (Technique::DistributedLock, "distributed-lock"),
-    ];
-    let remedy = match guard.into_iter().find(|(technique, _)| run.has(*technique)) {
-        Some((_, name)) => format!("shorten `strategy.{name}.wait`"),
-        None => "set `database.timeout`".into(),
-    };
-    (run.evidence.starved >= HERD).then(|| {
-        format!(
-            "waiters held every thread of a server, and {} attempts queued behind them, whatever their key. \
-             Raise `servers.threads`, or {remedy}.",
-            grouped(run.evidence.starved as f64)
-        )
-    })
-}
-
-fn mutex_on_missing_row(run: &Observed) -> Option<String> {
-    let mostly_missing = run.evidence.uncacheable_misses as f64 > 0.5 * run.get(Metric::Misses);
-    let queued = run.get(Metric::BadSeconds) > 0.0 && run.get(Metric::DbSaturated) == 0.0;
-    ((run.has(Technique::Mutex) || run.has(Technique::DistributedLock)) && mostly_missing && queued).then(|| {
-        "a key that is never cached made each lock holder query in turn, while the database had room. \
-         Use `coalescing`, or cache the absence (`cacheable = true`)."
-            .into()
-    })
-}
-
-fn old_value_written_back(run: &Observed) -> Option<String> {
-    (run.get(Metric::Outdated) > 0.0).then(|| {
-        format!(
-            "an old value was written back after an invalidation, and {} got it. A shorter `ttl` or `query` limits \
-             the harm; only a versioned write removes it.",
-            counted(run.get(Metric::Outdated), "read", "reads")
-        )
-    })
-}
-
-fn jitter_on_hot_key(run: &Observed) -> Option<String> {
-    let guarded = [Technique::Mutex, Technique::Coalescing, Technique::DistributedLock, Technique::Swr]
-        .into_iter()
-        .any(|other| run.has(other));
-    let herd = run.evidence.peak_key_load;
-    let one_key = herd >= HERD && herd as f64 >= 0.5 * run.get(Metric::DbPeakLoad);
-    (run.has(Technique::Jitter) && !guarded && one_key).then(|| {
-        format!(
-            "jitter cannot help one hot key, which is missed by all its readers at once ({} queries for it). \
-             Add `coalescing`, `distributed-lock` or `swr`.",
-            grouped(herd as f64)
-        )
-    })
-}
-
-fn swr_on_cold_key(run: &Observed) -> Option<String> {
-    let cold = run.evidence.cold_misses;
-    (run.has(Technique::Swr)
-        && cold >= HERD
-        && run.evidence.peak_key_load >= HERD
-        && !run.has(Technique::DistributedLock))
-    .then(|| {
-        format!(
-            "stale-while-revalidate does nothing for a cold key: {} reads found no entry to serve. \
-             Add `prewarm`, or a guard such as `distributed-lock`.",
-            grouped(cold as f64)
-        )
-    })
-}
-
-fn polling(run: &Observed) -> Option<String> {
-    let (reads, lost) = (run.first_reads(), run.evidence.locks_lost as f64);
-    // Each miss may lose the lock once; more than that is polling.
-    (lost > run.get(Metric::Misses) + run.get(Metric::Stale) && 2.0 * lost >= reads).then(|| {
-        let or_coalesce =
-            if run.has(Technique::Coalescing) || run.has(Technique::Mutex) { "" } else { ", or add `coalescing`" };
-        format!(
-            "polling multiplied cache traffic by {}: {} operations for {} attempts. \
-             Lengthen `strategy.distributed-lock.poll` (now {}){or_coalesce}.",
-            significant(run.get(Metric::CacheOps) / reads),
-            run.summary.show(Metric::CacheOps),
-            grouped(reads),
-            run.scenario.fields.strategy.distributed_lock.poll
-        )
-    })
-}
-
-fn hidden_load(run: &Observed) -> Option<String> {
-    let Traffic::Closed { clients, think } = run.scenario.traffic else { return None };
-    let hit = if run.strategy.is_some() {
-        run.scenario.cache_latency().mean()
-    } else {
-        Time::from_millis(run.get(Metric::P50))
-    };
-    let usual = clients as f64 / (think.mean() + hit).as_secs();
-    let quietest = run.evidence.quietest_second? as f64;
-    // Five standard deviations of a Poisson count, so that a quiet second by chance does not count.
-    let slowed = quietest < (0.85 * usual).min(usual - 5.0 * usual.sqrt());
-    (slowed && run.get(Metric::Max) > 0.1 * think.mean().as_millis()).then(|| {
-        format!(
-            "closed-loop clients slowed down and so hid load: while they waited, traffic fell by up to {}. \
-             If new users would keep arriving, use `clients.rate = {}` in place of `count` and `think`.",
-            percent(((1.0 - quietest / usual) * 100.0).round() / 100.0),
-            usual.round()
-        )
-    })
+    let cancelled = if fields.clients.on_timeout == OnTimeout::Cancel { evidence.client_timeouts } else { 0 };
+    (run.get(Metric::DbFailed).min((evidence.query_timeouts + cancelled) as f64) >= 0.25 * run.get(Metric::DbQueries))
+        .then(|| {
+            let (failed, all) = (run.show(Metric::DbFailed), run.show(Metric::DbQueries));
+            let details = format!(
+                "{failed} of {all} queries failed and so filled no cache entry, and it had not recovered by the end"
+            );
+            because("timeouts kept the database down", details)
+        })
 }

@@ -21,20 +21,15 @@ fn bad_share(figures: &Summary) -> f64 {
 }
 
 /// The groups with too many bad requests in one run, the worst first.
-fn troubled<'a>(row: &'a Row, scenario: &'a Scenario) -> Vec<Troubled<'a>> {
-    let groups = scenario.fields.keys.iter().zip(&row.groups);
+fn troubled(row: &Row) -> Vec<Troubled<'_>> {
     let groups =
-        groups.map(|(group, figures)| Troubled { name: &group.name, bad_share: bad_share(figures), row, figures });
+        row.groups.iter().map(|(name, figures)| Troubled { name, bad_share: bad_share(figures), row, figures });
     groups.filter(|group| group.bad_share > BAD_SHARE).sorted_by(|a, b| b.bad_share.total_cmp(&a.bad_share)).collect()
 }
 
 /// The most troubled group in any of a strategy's runs.
-pub fn worst<'a>(contender: &'a Contender, scenario: &'a Scenario) -> Option<Troubled<'a>> {
-    contender
-        .runs
-        .iter()
-        .flat_map(|(row, _)| troubled(row, scenario))
-        .min_by(|a, b| b.bad_share.total_cmp(&a.bad_share))
+pub fn worst(contender: &Contender) -> Option<Troubled<'_>> {
+    contender.runs.iter().flat_map(|(row, _)| troubled(row)).min_by(|a, b| b.bad_share.total_cmp(&a.bad_share))
 }
 
 /// Names the groups whose trouble the whole run's figures hide, in the run where that is worst.
@@ -44,8 +39,7 @@ pub fn hidden_trouble(contender: &Contender, scenario: &Scenario) -> Option<Stri
             group.figures[Metric::ErrorRate] == Some(1.0) && group.row.summary[Metric::ErrorRate] != Some(1.0);
         has_only_failures || group.bad_share > 5.0 * bad_share(&group.row.summary)
     };
-    let runs =
-        contender.runs.iter().map(|(row, _)| troubled(row, scenario).into_iter().filter(is_hidden).collect_vec());
+    let runs = contender.runs.iter().map(|(row, _)| troubled(row).into_iter().filter(is_hidden).collect_vec());
     let groups = runs.filter(|groups| !groups.is_empty()).min_by(|a, b| b[0].bad_share.total_cmp(&a[0].bad_share))?;
     let describe = |Troubled { name, figures, bad_share, .. }: &Troubled| {
         let (requests, name) = (counted(figures.or_zero(Metric::Requests), "request", "requests"), quoted(name));

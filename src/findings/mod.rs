@@ -1,44 +1,86 @@
-//! What a result means, in sentences. Each is computed from what the runs saw.
+//! What a result means, in sentences. Each is computed from what the runs saw, and none gives untested advice.
 
 mod causes;
 mod groups;
 mod merit;
+mod observed;
 mod recommendation;
+mod remarks;
 
 pub use merit::best_first;
 
-use crate::experiment::Results;
-use crate::metrics::Row;
+use crate::experiment::{Contender, Results};
+use crate::metrics::{Metric, Row};
 use crate::scenario::Scenario;
-use crate::units::words::listed;
-use causes::{CAUSES, Observed};
+use crate::units::words::{counted, listed, percent};
+use causes::Explanation;
 use itertools::Itertools;
+use observed::Observed;
 
 /// First a recommendation, then the causes of any trouble. Settings are in backticks.
 pub fn findings(results: &Results) -> Vec<String> {
+    let (all, scenario) = (&results.contenders, &*results.scenario);
     let mut findings = recommendation::recommend(results);
-    findings
-        .extend(results.contenders.iter().filter_map(|contender| groups::hidden_trouble(contender, &results.scenario)));
-    for cause in CAUSES {
-        let mut affected = results.contenders.iter().filter_map(|contender| {
-            let strategy = contender.label.parse().ok().filter(|_| !results.mode.replaced.contains(&"strategies"));
-            contender.runs.iter().find_map(|(row, evidence)| {
-                let observed = Observed {
-                    scenario: &results.scenario,
-                    strategy: strategy.as_ref(),
-                    summary: &row.summary,
-                    evidence,
-                };
-                Some((row, cause(&observed)?))
-            })
-        });
-        let Some((row, sentences)) = affected.next() else { continue };
-        let seed = if results.scenario.fields.runs.0 > 1 { format!(" (seed {})", row.seed) } else { String::new() };
-        let others = affected.map(|(row, _)| &row.strategy).collect_vec();
-        let likewise = if others.is_empty() { String::new() } else { format!(" Likewise {}.", listed(others)) };
-        findings.push(format!("{}{seed}: {sentences}{likewise}", row.strategy));
+    findings.extend(merge_alike(all.iter().filter_map(|contender| trouble(contender, scenario)).collect()));
+    findings.extend(all.iter().filter_map(|contender| groups::hidden_trouble(contender, scenario)));
+    for remark in remarks::REMARKS {
+        let first_run_with_it = |contender| {
+            let (run, Explanation { gist, details }) = runs(contender).find_map(|run| Some((run, remark(&run)?)))?;
+            let name = run_name(run.row, scenario);
+            Some(Finding { sentence: format!("{name}: {gist}: {details}."), name, gists: vec![gist] })
+        };
+        findings.extend(merge_alike(all.iter().filter_map(first_run_with_it).collect()));
     }
     findings
+}
+
+struct Finding {
+    name: String,
+    /// What it says, without the figures.
+    gists: Vec<&'static str>,
+    sentence: String,
+}
+
+/// Of the findings that say the same, only the first keeps its figures.
+fn merge_alike(findings: Vec<Finding>) -> Vec<String> {
+    let sentence = |first: &Finding| {
+        let others =
+            listed(findings.iter().filter(|other| other.gists == first.gists).skip(1).map(|other| &other.name));
+        if others.is_empty() {
+            first.sentence.clone()
+        } else {
+            format!("{} Likewise {others}, with other figures.", first.sentence)
+        }
+    };
+    findings.iter().unique_by(|finding| &finding.gists).map(sentence).collect()
+}
+
+fn runs(contender: &Contender) -> impl DoubleEndedIterator<Item = Observed<'_>> {
+    contender.runs.iter().map(|(row, evidence)| Observed { setup: &contender.setup, row, evidence })
+}
+
+/// The causes in a strategy's worst run, if it had a bad second or a failed request.
+fn trouble(contender: &Contender, scenario: &Scenario) -> Option<Finding> {
+    let troubled = runs(contender).filter(|run| run.get(Metric::BadSeconds) + run.get(Metric::Failed) > 0.0);
+    let run =
+        troubled.rev().max_by_key(|run| (run.get(Metric::BadSeconds) > 0.0, run.get(Metric::BadRequests) as u64))?;
+    let (causes, total) = (causes::causes(&run), run.get(Metric::BadRequests));
+    let clause = |(place, (Explanation { gist, details }, count)): (usize, &(Explanation, u64))| match (
+        place,
+        *count as f64 / total,
+    ) {
+        (0, 1.0) => format!("Cause: {gist}: {details}."),
+        (_, share) => format!("For {}, {gist}: {details}.", percent(share)),
+    };
+    let (failed, slow) = (run.get(Metric::Failed), total - run.get(Metric::Failed));
+    let harm = [(failed, "failed"), (slow, "exceeded the SLO")].into_iter().filter(|(count, _)| *count > 0.0);
+    let harm = listed(harm.map(|(count, how)| format!("{} {how}", counted(count, "request", "requests"))));
+    let name = run_name(run.row, scenario);
+    Some(Finding {
+        sentence: format!("{name}: {harm}. {}", causes.iter().enumerate().map(clause).join(" ")),
+        gists: causes.iter().map(|(explanation, _)| explanation.gist).collect(),
+        name,
+    })
 }
 
 /// A strategy's name, and its seed if there are several.

@@ -3,28 +3,30 @@
 use super::merit;
 use crate::experiment::{Contender, Results};
 use crate::metrics::{Gap, Metric};
-use crate::scenario::{Effect, Scenario};
-use crate::strategy::Strategy;
+use crate::scenario::{Effect, Setup};
 use crate::units::Time;
 use crate::units::words::{counted, listed, percent, quoted};
 use itertools::Itertools;
 
 pub fn recommend(results: &Results) -> Vec<String> {
-    let (scenario, all) = (&results.scenario, &results.contenders);
-    let mut sentences = Vec::new();
-    // Defences that act early are tested even by a run that ends before the expiry, but against no stampede.
-    let never_missed = scenario.hot_groups_never_missed();
+    let (all, mut sentences) = (&results.contenders, Vec::new());
     let is_eligible =
         |contender: &&Contender| contender.gap().is_none() && (all.len() == 1 || !rests_on_prewarming(contender));
-    let eligible = all.iter().filter(is_eligible).collect_vec();
-    if !never_missed.is_empty() && all.len() > 1 && !eligible.is_empty() {
+    let tested = all.iter().filter(is_eligible);
+    // A defence that acts early is tested even by a run that ends before the expiry, but against no stampede.
+    let (eligible, early): (Vec<_>, Vec<_>) =
+        tested.partition(|contender| all.len() == 1 || contender.setup.hot_groups_never_missed().is_empty());
+    if !eligible.is_empty() {
+        sentences.extend(pick(results, &eligible));
+    }
+    if let Some(first) = early.first() {
+        let never_missed = first.setup.hot_groups_never_missed();
         let names = listed(never_missed.iter().take(5).map(|name| quoted(name)));
         sentences.push(format!(
-            "No strategy is picked: {names} would not expire during the run, so its stampede is not tested. Only a \
-             defence that loads early touched it."
+            "{}: not tested by a stampede, so not recommended. Without a defence that loads early, {names} would not \
+             expire during the run.",
+            listed(early.iter().map(|contender| &contender.label))
         ));
-    } else if !eligible.is_empty() {
-        sentences.extend(pick(results, &eligible));
     }
     for gap in all.iter().filter_map(|contender| contender.gap()).unique() {
         sentences.push(not_tested(all, gap));
@@ -60,19 +62,21 @@ fn not_tested(all: &[Contender], gap: &Gap) -> String {
 fn pick(results: &Results, eligible: &[&Contender]) -> Vec<String> {
     let scores = merit::scores(&eligible.iter().map(|contender| contender.summaries().collect()).collect_vec());
     let leaders = merit::leaders(&scores, (0..eligible.len()).collect()).into_iter().map(|place| eligible[place]);
-    let complexity =
-        |contender: &&Contender| contender.label.parse().map_or(0, |strategy: Strategy| strategy.technique_count());
+    let complexity = |Contender { setup, .. }: &&Contender| {
+        setup.strategy.techniques.each().count()
+            + setup.variation.as_ref().map_or(0, |variation| variation.changes.len())
+    };
     let leaders = leaders.sorted_by_key(complexity).collect_vec();
-    let coping = leaders.iter().copied().filter(|leader| harm(leader, &results.scenario).is_none()).collect_vec();
+    let coping = leaders.iter().copied().filter(|leader| harm(leader).is_none()).collect_vec();
     let among = if eligible.len() < results.contenders.len() { " of those tested" } else { "" };
 
     let Some(winner) = coping.first() else {
-        let (name, harm) = (&leaders[0].label, harm(leaders[0], &results.scenario).expect("it does not cope"));
+        let (name, harm) = (&leaders[0].label, harm(leaders[0]).expect("it does not cope"));
         let alike = match &leaders[1..] {
             [] => String::new(),
             others => format!(" About as bad: {}.", listed(others.iter().map(|other| &other.label))),
         };
-        let opening = match eligible.iter().all(|contender| self::harm(contender, &results.scenario).is_some()) {
+        let opening = match eligible.iter().all(|contender| self::harm(contender).is_some()) {
             _ if eligible.len() == 1 => return vec![format!("{name} does not cope: it has {harm}.")],
             true => format!("Nothing{among} copes."),
             false => format!("Every strategy{among} fails or misleads some requests, or has bad seconds."),
@@ -80,20 +84,20 @@ fn pick(results: &Results, eligible: &[&Contender]) -> Vec<String> {
         return vec![format!("{opening} The least bad is {name}, with {harm}.{alike}")];
     };
     let unprotected = eligible.iter().find(|contender| contender.label == "none" && winner.label != "none");
-    let (name, case) = (&winner.label, case_for(winner, unprotected.copied(), &results.scenario));
+    let (name, case) = (&winner.label, case_for(winner, unprotected.copied()));
     let verdict = match coping.len() {
         _ if eligible.len() == 1 => format!("{name} copes: {case}."),
         1 => format!("Pick {name}: {case}."),
         _ => format!("{} tie. With {name}: {case}.", listed(coping.iter().map(|contender| &contender.label))),
     };
-    vec![verdict, scope(&results.scenario)]
+    vec![verdict, scope(&winner.setup)]
 }
 
 /// Why a strategy does not cope; `None` if it does.
-fn harm(contender: &Contender, scenario: &Scenario) -> Option<String> {
+fn harm(contender: &Contender) -> Option<String> {
     let troubled = contender.summaries().filter(|run| run.or_zero(Metric::BadSeconds) > 0.0).count();
     if troubled == 0 {
-        let group = super::groups::worst(contender, scenario)?;
+        let group = super::groups::worst(contender)?;
         return Some(format!(
             "no bad second, but up to {} bad requests for {}",
             percent(group.bad_share),
@@ -113,7 +117,7 @@ fn harm(contender: &Contender, scenario: &Scenario) -> Option<String> {
 }
 
 /// Over several runs, each figure is the winner's worst against the best of `none`, so that it is true of all.
-fn case_for(winner: &Contender, unprotected: Option<&Contender>, scenario: &Scenario) -> String {
+fn case_for(winner: &Contender, unprotected: Option<&Contender>) -> String {
     let (at_most, at_least) = if winner.runs.len() > 1 { ("at most ", "at least ") } else { ("", "") };
     let worst = |metric| winner.highest(metric);
     let show = |metric: Metric| metric.show(Some(worst(metric)));
@@ -123,7 +127,7 @@ fn case_for(winner: &Contender, unprotected: Option<&Contender>, scenario: &Scen
     };
     let positive = |metric| worst(metric) > 0.0;
     let is_probe = winner.summaries().all(|run| run[Metric::Misses].is_none());
-    let waited = is_probe || worst(Metric::Max) > 2.0 * scenario.cache_latency().mean().as_millis();
+    let waited = is_probe || worst(Metric::Max) > 2.0 * winner.setup.fields.cache.latency().mean().as_millis();
     let gains = [
         Some(format!(
             "{at_most}{}{}",
@@ -149,8 +153,8 @@ fn case_for(winner: &Contender, unprotected: Option<&Contender>, scenario: &Scen
     format!("{runs}{gains}{nobody}{}{prices}", if prices.is_empty() { "" } else { ", but " })
 }
 
-fn scope(scenario: &Scenario) -> String {
-    let has = |is_kind: fn(&Effect) -> bool| scenario.events.iter().any(|event| is_kind(&event.effect));
+fn scope(setup: &Setup) -> String {
+    let has = |is_kind: fn(&Effect) -> bool| setup.events.iter().any(|event| is_kind(&event.effect));
     let faults = [
         ("lost cache", has(|effect| matches!(effect, Effect::Flush { .. } | Effect::CacheOutage { .. }))),
         ("slow database", has(|effect| matches!(effect, Effect::DbSlowdown { .. } | Effect::DbOutage))),
@@ -163,10 +167,10 @@ fn scope(scenario: &Scenario) -> String {
 
 /// Pre-warming happens before the clock starts, so no metric shows its time.
 fn prewarming_cost(results: &Results) -> Option<String> {
-    let fields = &results.scenario.fields;
     let total = |counts: &[u64]| counts.iter().sum::<u64>();
-    let runs = results.contenders.iter().flat_map(|contender| &contender.runs);
-    let (row, evidence) = runs.rev().max_by_key(|(_, evidence)| total(&evidence.prewarmed))?;
+    let runs =
+        results.contenders.iter().flat_map(|contender| contender.runs.iter().map(|run| (&contender.setup.fields, run)));
+    let (fields, (row, evidence)) = runs.rev().max_by_key(|(_, (_, evidence))| total(&evidence.prewarmed))?;
     let queries = Some(total(&evidence.prewarmed)).filter(|&queries| queries > 0)?;
     let groups = fields.keys.iter().zip(&evidence.prewarmed);
     let work: f64 = groups.map(|(group, &count)| group.query.mean().as_nanos() * count as f64).sum();

@@ -2,16 +2,15 @@
 
 use super::Standing;
 use crate::metrics::{Gap, Metric, Row, Unit};
-use crate::units::words::{listed, printable, quoted, unknown};
+use crate::units::words::{listed, name_at_start, printable, quoted, unknown};
 use crate::units::{Share, Time};
-use itertools::Itertools;
 use std::{cmp::Ordering, collections::HashMap, fmt};
 
 #[derive(Clone, Debug)]
 pub struct Check {
     pub metric: Metric,
     /// The key group that it is about, if not the whole run.
-    group: Option<usize>,
+    group: Option<String>,
     /// How the value may stand to the limit.
     allowed: &'static [Ordering],
     limit: f64,
@@ -45,20 +44,20 @@ impl Check {
     }
 
     fn value_in(&self, row: &Row) -> Option<f64> {
-        self.group.map_or(Some(&row.summary), |group| row.groups.get(group))?[self.metric]
+        self.group.as_ref().map_or(Some(&row.summary), |name| row.group(name))?[self.metric]
     }
 
     /// What keeps a run from proving this check.
     fn gap_in(&self, row: &Row) -> Option<Gap> {
-        let is_idle = |group: usize| row.groups[group][Metric::Requests] == Some(0.0);
-        row.gap.clone().or_else(|| self.group.is_some_and(is_idle).then_some(Gap::NoRequestForGroup))
+        let is_idle = |name: &String| row.group(name).is_none_or(|group| group[Metric::Requests] == Some(0.0));
+        row.gap.clone().or_else(|| self.group.as_ref().is_some_and(is_idle).then_some(Gap::NoRequestForGroup))
     }
 
     /// `groups` has the names of the scenario's key groups.
     pub fn parse(text: &str, groups: &[&str]) -> Result<Self, String> {
         let text = text.trim();
-        let group = group_named_by(text, groups);
-        let own = group.map_or(text, |group| &text[groups[group].len() + 1..]);
+        let group = name_at_start(text, groups).map(|group| groups[group]).filter(|&group| group != text);
+        let own = group.map_or(text, |group| &text[group.len() + 1..]);
         let is_sign = |c: char| "<>=!≤≥".contains(c);
         let (name, rest) = own.split_at(own.find(is_sign).unwrap_or(own.len()));
         let (operator, limit) = rest.split_at(rest.find(|c| !is_sign(c)).unwrap_or(rest.len()));
@@ -86,14 +85,8 @@ impl Check {
             Some((share, other)) => (share.parse::<Share>()?.percent, Some(other.trim().into())),
             None => (read_limit(metric, limit)?, None),
         };
-        Ok(Self { metric, group, allowed, limit, relative_to, text: printable(text) })
+        Ok(Self { metric, group: group.map(Into::into), allowed, limit, relative_to, text: printable(text) })
     }
-}
-
-/// The group whose name and a dot start `text`. A name may hold any character, so the longest that fits is meant.
-pub fn group_named_by(text: &str, groups: &[&str]) -> Option<usize> {
-    let fits = |name: &&str| text.strip_prefix(*name).is_some_and(|rest| rest.starts_with('.'));
-    groups.iter().positions(fits).max_by_key(|&group| groups[group].len())
 }
 
 fn read_metric(name: &str, groups: &[&str]) -> Result<Metric, String> {

@@ -7,7 +7,7 @@ mod summary_file;
 mod verdict;
 
 pub use baseline::{Compared, Comparison, Matching, Pairing, pair_up};
-pub use check::{Check, Judgement, Rule, group_named_by};
+pub use check::{Check, Judgement, Rule};
 pub use regression::{Change, Direction};
 pub use summary_file::read_summary;
 pub use verdict::Verdict;

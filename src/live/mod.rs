@@ -11,12 +11,19 @@ pub use redis::RedisServer;
 
 use crate::failure::Failure;
 use crate::metrics::{Metric, Mode, Outcome};
-use crate::model::{FakeCache, Model, Remote, Servers, Stage, Store, World};
-use crate::realtime::{WallClock, block_on, drive, interruptible};
-use crate::scenario::{Effect, Scenario, Scope};
-use crate::strategy::Strategy;
+use crate::model::{Cores, Engine, FakeCache, Layers, Query, Reply, Servers, Service, Store, Ticket, World};
+use crate::realtime::{Inbox, Post, WallClock, block_on, drive, interruptible, post};
+use crate::scenario::{Effect, Scenario, Scope, Setup};
+use crate::strategy::Error;
 use crate::units::words::grouped;
-use std::{rc::Rc, sync::Arc};
+use std::{cell::RefCell, sync::Arc};
+
+/// What a real server has answered.
+pub enum News {
+    Replied(Ticket, Reply),
+    /// With whether it succeeded.
+    QueryEnded(Query, bool),
+}
 
 /// So that a slip in a scenario cannot fill a shared server.
 const MOST_REDIS_KEYS: usize = 1_000_000;
@@ -29,78 +36,108 @@ pub struct Live {
 impl Live {
     /// Refuses what cannot be done to the real servers, and lists what they replace.
     pub fn mode(&self, scenario: &Scenario) -> Result<Mode, Failure> {
-        for (index, event) in scenario.events.iter().enumerate() {
+        for setup in &scenario.setups {
+            if let Some((path, cause)) = self.obstacle(setup) {
+                return Err(scenario.refuse(setup, &path, cause).into());
+            }
+        }
+        let mut mode = Mode { name: Some("live"), ..Mode::default() };
+        mode.replaced.extend(self.redis.as_ref().map(|_| "cache.latency"));
+        if let Some(postgres) = &self.postgres {
+            mode.replaced.push("database.cores");
+            mode.replaced.extend(postgres.has_own_query().then_some("keys.query"));
+            // Whether more ran than there are cores is known only if the scenario says that there are enough.
+            let counts_cores = scenario.setups.iter().any(|setup| setup.fields.database.cores.0.is_some());
+            mode.unmeasured.extend(counts_cores.then_some(Metric::DbSaturated));
+        }
+        Ok(mode)
+    }
+
+    /// The field that the real servers cannot follow, and why.
+    fn obstacle(&self, setup: &Setup) -> Option<(String, String)> {
+        for (index, event) in setup.events.iter().enumerate() {
             let (server, flag) = match event.effect {
                 Effect::CacheOutage { .. } if self.redis.is_some() => ("Redis", "--redis"),
                 Effect::DbOutage | Effect::DbSlowdown { .. } if self.postgres.is_some() => ("PostgreSQL", "--postgres"),
                 _ => continue,
             };
-            let cause = format!(
-                "live cannot apply a {} to a real {server}: remove the event, or leave out {flag}",
-                event.effect.name()
-            );
-            return Err(scenario.refuse(&format!("events.{index}.kind"), cause).into());
+            let kind = event.effect.name();
+            let cause = format!("live cannot apply a {kind} to a real {server}: remove the event, or leave out {flag}");
+            return Some((format!("events.{index}.kind"), cause));
         }
-        let mut mode = Mode { name: Some("live"), ..Mode::default() };
-        if self.redis.is_some() {
-            if scenario.fields.cache.scope == Scope::PerServer {
-                return Err(scenario
-                    .refuse("cache.scope", "Redis is one shared cache: use \"shared\", or leave out --redis")
-                    .into());
-            }
-            if scenario.key_count() > MOST_REDIS_KEYS {
-                let cause =
-                    format!("past the limit: live writes at most {} keys to Redis", grouped(MOST_REDIS_KEYS as f64));
-                return Err(scenario.refuse("keys", cause).into());
-            }
-            mode.replaced.push("cache.latency");
+        self.redis.as_ref()?;
+        if setup.fields.cache.scope == Scope::PerServer {
+            return Some((
+                "cache.scope".into(),
+                "Redis is one shared cache: use \"shared\", or leave out --redis".into(),
+            ));
         }
-        if let Some(postgres) = &self.postgres {
-            mode.replaced.push("database.cores");
-            mode.replaced.extend(postgres.has_own_query().then_some("keys.query"));
-            // Whether more ran than there are cores is known only if the scenario says that there are enough.
-            mode.unmeasured.extend(scenario.fields.database.cores.0.map(|_| Metric::DbSaturated));
-        }
-        Ok(mode)
+        let most = grouped(MOST_REDIS_KEYS as f64);
+        let cause = format!("past the limit: live writes at most {most} keys to Redis");
+        (setup.key_count() > MOST_REDIS_KEYS).then(|| ("keys".into(), cause))
     }
 
     /// Makes one run, and leaves the servers as it found them however that ends.
-    pub fn run(&self, scenario: &Arc<Scenario>, strategy: &Strategy, seed: u64) -> Result<Outcome, Failure> {
+    pub fn run(&self, setup: &Arc<Setup>, seed: u64) -> Result<Outcome, Failure> {
         block_on(async {
-            let stage = Stage::new(scenario, strategy, seed);
-            let pool = match &self.postgres {
-                Some(server) => Some(interruptible(server.connect(stage.clone())).await?),
-                None => None,
+            let (post, inbox) = post();
+            let Some(server) = &self.postgres else {
+                return self.run_on(World::new(setup, seed, Box::new(Cores::new(setup))), post, inbox).await;
             };
-            let world = World::new(stage.clone(), pool.clone().map(|pool| pool as Rc<dyn Remote>));
-            let result = match &self.redis {
-                Some(server) => on_redis(server, world).await,
-                None => play(world.clone(), Servers::new(world, FakeCache::new(stage), false)).await,
-            };
-            if let Some(pool) = pool {
-                pool.cancel_running().await;
-            }
+            let pool = interruptible(server.connect(setup, post.clone())).await?;
+            let result = self.run_on(World::new(setup, seed, Box::new(pool.clone())), post, inbox).await;
+            pool.cancel_running().await;
             result
         })
     }
-}
 
-async fn play<C: Store>(world: World, servers: Rc<Servers<C>>) -> Result<Outcome, Failure> {
-    drive(&Model::new(world, servers), &WallClock::start()).await
-}
-
-async fn on_redis(server: &RedisServer, world: World) -> Result<Outcome, Failure> {
-    let store = interruptible(server.connect(world.stage.clone())).await?;
-    let servers = Servers::new(world.clone(), store, false);
-    let run = async {
-        interruptible(servers.store.write_starting_entries()).await?;
-        let outcome = tokio::select! {
-            outcome = play(world, servers.clone()) => outcome?,
-            failure = servers.store.room.watch() => return Err(failure),
+    async fn run_on(
+        &self,
+        world: World<AnyEngine>,
+        post: Post<News>,
+        mut inbox: Inbox<News>,
+    ) -> Result<Outcome, Failure> {
+        let Some(server) = &self.redis else {
+            return play(
+                Servers::new(world, |entries, world| Box::new(FakeCache::new(entries, world)) as _),
+                &mut inbox,
+            )
+            .await;
         };
-        servers.store.room.unless_evicted().await.map(|()| outcome)
+        let redis = interruptible(server.connect(world.setup.key_count(), post)).await?;
+        let mut starting = None;
+        let servers = Servers::new(world, |entries, _| -> Box<dyn Store> {
+            starting = Some(entries);
+            Box::new(redis.clone())
+        });
+        let run = async {
+            let entries = starting.iter().flat_map(|entries| servers.still_wanted(entries));
+            interruptible(redis.write_starting_entries(entries.collect())).await?;
+            let outcome = tokio::select! {
+                outcome = play(servers, &mut inbox) => outcome?,
+                failure = redis.room.watch() => return Err(failure),
+            };
+            redis.room.unless_evicted().await.map(|()| outcome)
+        };
+        let result = run.await;
+        let tidied = redis.remove_all().await;
+        result.and_then(|outcome| tidied.map(|()| outcome))
+    }
+}
+
+type AnyEngine = Box<dyn Engine>;
+
+async fn play(servers: Servers<Box<dyn Store>, AnyEngine>, inbox: &mut Inbox<News>) -> Result<Outcome, Failure> {
+    let servers = RefCell::new(servers);
+    let mut layers = Layers::new(&servers);
+    let receive = |servers: &mut Servers<_, _>, news| match news {
+        News::Replied(ticket, reply) => servers.receive_reply(ticket, reply),
+        News::QueryEnded(query, succeeded) => {
+            if let Some(job) = servers.world.end_query(query) {
+                servers.world.recorder.db_failed += u64::from(!succeeded);
+                servers.query_ended(job, if succeeded { Ok(query.value) } else { Err(Error::QueryTimedOut) });
+            }
+        }
     };
-    let result = run.await;
-    let tidied = servers.store.remove_all().await;
-    result.and_then(|outcome| tidied.map(|()| outcome))
+    drive(&servers, &WallClock::start(), inbox, receive, || layers.run()).await
 }

@@ -1,15 +1,17 @@
 //! PostgreSQL behind the pool. Every query runs in a read-only transaction that is rolled back.
 
+use super::News;
 use super::address::{Address, PATIENCE};
 use super::postgres_url;
 use crate::failure::Failure;
-use crate::model::{Remote, Stage};
-use crate::strategy::{Answer, Failed};
+use crate::model::{Engine, Keyspace, Query};
+use crate::realtime::Post;
+use crate::scenario::Setup;
 use crate::units::{Key, Time};
-use futures_util::future::{LocalBoxFuture, join_all, join3};
+use futures_util::future::{join_all, join3};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use std::{cell::RefCell, rc::Rc, time::Duration};
+use std::{cell::RefCell, rc::Rc, sync::Arc, time::Duration};
 use tokio_postgres::config::Host;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
@@ -75,8 +77,8 @@ impl PostgresServer {
     }
 
     /// Opens the whole pool first, so that no query's latency includes connecting.
-    pub async fn connect(&self, stage: Rc<Stage>) -> Result<Rc<Pool>, Failure> {
-        let (first, wanted) = (self.open().await?, stage.scenario.fields.database.connections.get());
+    pub async fn connect(&self, setup: &Arc<Setup>, post: Post<News>) -> Result<Rc<Pool>, Failure> {
+        let (first, wanted) = (self.open().await?, setup.fields.database.connections.get());
         let free = self.free_slots(&first.client, wanted as i64).await?;
         if wanted as i64 > free {
             let name = &self.address.name;
@@ -91,7 +93,7 @@ impl PostgresServer {
                 "--sql: the only parameter is $1, the key, as an integer or as text: cast it, as in $1::bigint".into(),
             ));
         }
-        let has_large_group = stage.scenario.fields.keys.iter().any(|group| group.count.0 > i16::MAX as u64);
+        let has_large_group = setup.fields.keys.iter().any(|group| group.count.0 > i16::MAX as u64);
         if first.statement.params() == [Type::INT2] && has_large_group {
             return Err(Failure::Input(
                 "--sql: $1 is a smallint, too small for these keys' ranks: write $1::bigint".into(),
@@ -100,7 +102,14 @@ impl PostgresServer {
         let mut connections: Vec<_> =
             stream::iter(1..wanted).map(|_| self.open()).buffer_unordered(CONNECTING_AT_ONCE).try_collect().await?;
         connections.push(first);
-        let pool = Pool { server: self.clone(), idle: (0..wanted).collect_vec().into(), connections, stage };
+        let pool = Pool {
+            server: self.clone(),
+            idle: (0..wanted).collect_vec().into(),
+            connections,
+            keys: Keyspace::new(&setup.fields.keys),
+            setup: setup.clone(),
+            post,
+        };
         // A query that cannot work is bad input, and better found before the run than during it.
         pool.execute(0, Key { id: 0, group: 0 }, Time::ZERO)
             .await
@@ -118,7 +127,9 @@ pub struct Pool {
     server: PostgresServer,
     connections: Vec<Connection>,
     idle: RefCell<Vec<usize>>,
-    stage: Rc<Stage>,
+    setup: Arc<Setup>,
+    keys: Keyspace,
+    post: Post<News>,
 }
 
 /// The server's own `statement_timeout` is part of the system under test.
@@ -129,14 +140,14 @@ fn is_timeout(cause: &Error) -> bool {
 impl Pool {
     async fn execute(&self, connection: usize, key: Key, work: Time) -> Result<(), Error> {
         let Connection { client, statement } = &self.connections[connection];
-        let rank = self.stage.keys.rank(key);
+        let rank = self.keys.rank(key);
         let parameter = |kind: &Type| -> Box<dyn ToSql + Sync> {
             match *kind {
                 Type::FLOAT8 => Box::new(work.as_secs()),
                 Type::INT2 => Box::new(rank as i16),
                 Type::INT4 => Box::new(rank as i32),
                 Type::INT8 => Box::new(i64::from(rank)),
-                _ => Box::new(format!("{}:{rank}", self.stage.scenario.fields.keys[key.group as usize].name)),
+                _ => Box::new(format!("{}:{rank}", self.setup.fields.keys[key.group as usize].name)),
             }
         };
         // Polled together, the three go out in order in one round trip.
@@ -148,6 +159,8 @@ impl Pool {
 
     /// Closing a connection does not stop its query, so those still running at the end are cancelled.
     pub async fn cancel_running(&self) {
+        // A query whose task has not run yet must reach the server before its cancellation does.
+        tokio::task::yield_now().await;
         let idle = self.idle.take();
         let busy = self.connections.iter().enumerate().filter(|(index, _)| !idle.contains(index));
         let cancels = busy
@@ -156,19 +169,18 @@ impl Pool {
     }
 }
 
-impl Remote for Pool {
-    fn run(self: Rc<Self>, key: Key, work: Time) -> LocalBoxFuture<'static, Answer> {
+impl Engine for Rc<Pool> {
+    fn start(&mut self, _: Time, query: Query, work: Time) {
         let connection =
             self.idle.borrow_mut().pop().expect("the model runs no more queries than there are connections");
-        Box::pin(async move {
-            let result = self.execute(connection, key, work).await;
-            self.idle.borrow_mut().push(connection);
-            result.map_err(|cause| {
-                if !is_timeout(&cause) {
-                    self.stage.fail(self.server.address.complaint("a query failed on", &cause));
-                }
-                Failed
-            })
-        })
+        let pool = self.clone();
+        tokio::task::spawn_local(async move {
+            let result = pool.execute(connection, query.key, work).await;
+            pool.idle.borrow_mut().push(connection);
+            pool.post.send(match result {
+                Err(cause) if !is_timeout(&cause) => Err(pool.server.address.complaint("a query failed on", &cause)),
+                _ => Ok(News::QueryEnded(query, result.is_ok())),
+            });
+        });
     }
 }

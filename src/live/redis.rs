@@ -1,18 +1,22 @@
 //! Redis or Valkey as the cache. Every key is under a prefix of the run's own, and has an expiry.
 
+use super::News;
 use super::address::{Address, PATIENCE, refuse_unescaped};
 use super::redis_room::Room;
 use crate::failure::Failure;
-use crate::model::{FakeCache, Stage, Store};
-use crate::realtime::unique_name;
-use crate::strategy::{Entry, Lock, Token};
+use crate::model::{Command, Reply, Store, Ticket};
+use crate::realtime::{Post, unique_name};
+use crate::strategy::{Entry, Token, Value};
 use crate::units::{Key, Time};
 use itertools::Itertools;
 use redis::aio::MultiplexedConnection;
 use redis::io::tcp::TcpSettings;
-use redis::{AsyncConnectionConfig, Client, Cmd, FromRedisValue, IntoConnectionInfo, Pipeline, cmd};
+use redis::{AsyncConnectionConfig, Client, Cmd, IntoConnectionInfo, Pipeline, cmd};
 use rustc_hash::FxHashSet;
-use std::{cell::RefCell, rc::Rc};
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+};
 
 const RELEASE_IF_OWNER: &str =
     "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end return 0";
@@ -43,44 +47,23 @@ impl RedisServer {
         Ok(Self { client: Client::open(info).map_err(refusal)?, address })
     }
 
-    pub async fn connect(&self, stage: Rc<Stage>) -> Result<RedisCache, Failure> {
+    /// Refuses unless there is ample room for `keys`.
+    pub async fn connect(&self, keys: usize, post: Post<News>) -> Result<Rc<RedisCache>, Failure> {
         let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(Some(PATIENCE));
         let connection = self.address.reach(async {
             let mut connection = self.client.get_multiplexed_async_connection_with_config(&config).await?;
             cmd("PING").exec_async(&mut connection).await.map(|()| connection)
         });
         let connection = connection.await?;
-        let room = Room::reserve(connection.clone(), self.address.clone(), stage.scenario.key_count()).await?;
-        let link = Link { connection, address: self.address.clone(), stage };
-        Ok(RedisCache {
-            link: Rc::new(link),
-            room,
+        Ok(Rc::new(RedisCache {
+            room: Room::reserve(connection.clone(), self.address.clone(), keys).await?,
+            connection,
+            address: self.address.clone(),
+            post,
             prefix: format!("herdsim:{}", unique_name()),
             written: RefCell::default(),
-            starting: RefCell::default(),
-        })
-    }
-}
-
-/// One connection serves all the servers, so commands take effect in the order in which they are sent.
-struct Link {
-    connection: MultiplexedConnection,
-    address: Address,
-    stage: Rc<Stage>,
-}
-
-impl Link {
-    /// An error stops the run: what it would measure from then on is not the scenario.
-    async fn send<T: FromRedisValue>(&self, command: &Cmd) -> Option<T> {
-        let reply = command.query_async(&mut self.connection.clone()).await;
-        reply.map_err(|cause| self.stage.fail(self.address.complaint("a command failed on", &cause))).ok()
-    }
-
-    async fn send_all(&self, doing: &str, commands: &Pipeline) -> Result<(), Failure> {
-        commands
-            .exec_async(&mut self.connection.clone())
-            .await
-            .map_err(|cause| Failure::Run(self.address.complaint(doing, &cause)))
+            unanswered: Cell::new(0),
+        }))
     }
 }
 
@@ -91,12 +74,15 @@ enum Name {
 }
 
 pub struct RedisCache {
-    link: Rc<Link>,
+    /// One connection serves all the servers, so commands take effect in the order in which they are sent.
+    connection: MultiplexedConnection,
+    address: Address,
     pub room: Room,
+    post: Post<News>,
     prefix: String,
     /// So that they can be removed without searching the server.
     written: RefCell<FxHashSet<Name>>,
-    starting: RefCell<Vec<(Key, Entry, Time)>>,
+    unanswered: Cell<usize>,
 }
 
 impl RedisCache {
@@ -114,8 +100,8 @@ impl RedisCache {
         set
     }
 
-    fn set_entry(&self, key: Key, Entry { expires, query_took, query_sent }: Entry, ttl: Time) -> Cmd {
-        self.set(Name::Entry(key.id), format!("{} {} {}", expires.0, query_took.0, query_sent.0), ttl)
+    fn set_entry(&self, key: Key, Entry { expires, query_took, value }: Entry, ttl: Time) -> Cmd {
+        self.set(Name::Entry(key.id), format!("{} {} {}", expires.0, query_took.0, value.0), ttl)
     }
 
     fn unlink(&self, names: &[Name]) -> Cmd {
@@ -124,75 +110,86 @@ impl RedisCache {
         unlink
     }
 
-    pub async fn write_starting_entries(&self) -> Result<(), Failure> {
-        for batch in self.starting.take().chunks(BATCH) {
+    async fn send_all(&self, doing: &str, commands: &Pipeline) -> Result<(), Failure> {
+        let sent = commands.exec_async(&mut self.connection.clone()).await;
+        sent.map_err(|cause| Failure::Run(self.address.complaint(doing, &cause)))
+    }
+
+    /// Sends a command from a task of its own. An error stops the run: what it would measure is not the scenario.
+    fn spawn(self: &Rc<Self>, command: Cmd, news: impl FnOnce(redis::Value) -> Option<News> + 'static) {
+        let redis = self.clone();
+        self.unanswered.set(self.unanswered.get() + 1);
+        tokio::task::spawn_local(async move {
+            let reply = command.query_async(&mut redis.connection.clone()).await;
+            redis.unanswered.set(redis.unanswered.get() - 1);
+            let news = reply.map(news).map_err(|cause| redis.address.complaint("a command failed on", &cause));
+            if let Some(news) = news.transpose() {
+                redis.post.send(news);
+            }
+        });
+    }
+
+    /// Each comes with the time until which it is of use.
+    pub async fn write_starting_entries(&self, entries: Vec<(Key, Entry, Time)>) -> Result<(), Failure> {
+        for batch in entries.chunks(BATCH) {
             let mut commands = redis::pipe();
             for &(key, entry, keep_until) in batch {
                 commands.add_command(self.set_entry(key, entry, keep_until + TIME_TO_START));
             }
-            self.link.send_all("cannot write to", &commands).await?;
+            self.send_all("cannot write to", &commands).await?;
             self.room.unless_evicted().await?;
         }
         Ok(())
     }
 
     pub async fn remove_all(&self) -> Result<(), Failure> {
+        // A write that is still on its way would come after the removal. Each ends by its timeout at the latest.
+        while self.unanswered.get() > 0 {
+            tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+        }
         let doing = format!("cannot remove the keys under {}, which will expire by themselves, from", self.prefix);
         for batch in self.written.take().into_iter().collect_vec().chunks(BATCH) {
-            self.link.send_all(&doing, redis::pipe().add_command(self.unlink(batch))).await?;
+            self.send_all(&doing, redis::pipe().add_command(self.unlink(batch))).await?;
         }
         Ok(())
     }
 }
 
-impl Store for RedisCache {
-    fn fake(&self) -> Option<&FakeCache> {
+fn read_entry(bytes: &[u8]) -> Option<Entry> {
+    let (expires, query_took, value) = str::from_utf8(bytes).ok()?.split(' ').collect_tuple()?;
+    Some(Entry {
+        expires: Time(expires.parse().ok()?),
+        query_took: Time(query_took.parse().ok()?),
+        value: Value(value.parse().ok()?),
+    })
+}
+
+impl Store for Rc<RedisCache> {
+    fn send(&mut self, now: Time, key: Key, command: Command, ticket: Ticket) -> Option<(Reply, Time)> {
+        let (entry, lock) = (Name::Entry(key.id), Name::Lock(key.id));
+        let command = match command {
+            Command::Read { .. } | Command::Peek { .. } => cmd("GET").arg(self.spell(entry)).take(),
+            Command::Write { entry, keep_until, .. } => self.set_entry(key, entry, keep_until - now),
+            Command::TryLock { token, ttl } => self.set(lock, token.0.to_string(), ttl).arg("NX").take(),
+            Command::Release { owner: Some(Token(owner)) } => {
+                cmd("EVAL").arg(RELEASE_IF_OWNER).arg(1).arg(self.spell(lock)).arg(owner).take()
+            }
+            Command::Release { owner: None } => self.unlink(&[lock]),
+        };
+        self.spawn(command, move |value| {
+            let reply = match value {
+                redis::Value::Nil => Reply::Refused,
+                redis::Value::BulkString(bytes) => read_entry(&bytes).map_or(Reply::Refused, Reply::Found),
+                _ => Reply::Done,
+            };
+            Some(News::Replied(ticket, reply))
+        });
         None
     }
 
-    async fn read<T: Copy>(&self, copy: usize, key: Key, look: impl FnOnce(Option<Entry>) -> T) -> T {
-        look(self.peek(copy, key).await)
-    }
-
-    async fn write(&self, _: usize, key: Key, entry: Entry, keep_until: Time) {
-        self.link.send::<()>(&self.set_entry(key, entry, keep_until - self.link.stage.now())).await;
-    }
-
-    async fn try_lock(&self, key: Key, token: Token, ttl: Time, watch: impl FnOnce(Lock)) -> Lock {
-        let reply: Option<Option<String>> =
-            self.link.send(self.set(Name::Lock(key.id), token.0.to_string(), ttl).arg("NX")).await;
-        let lock = reply.map_or(Lock::Unavailable, |ok| ok.map_or(Lock::Taken, |_| Lock::Won(token)));
-        watch(lock);
-        lock
-    }
-
-    async fn release(&self, key: Key, owner: Option<Token>) {
-        let name = self.spell(Name::Lock(key.id));
-        match owner {
-            Some(Token(owner)) => {
-                self.link.send::<()>(cmd("EVAL").arg(RELEASE_IF_OWNER).arg(1).arg(name).arg(owner)).await
-            }
-            None => self.link.send(cmd("DEL").arg(name)).await,
-        };
-    }
-
-    async fn peek(&self, _: usize, key: Key) -> Option<Entry> {
-        let value: String = self.link.send::<Option<String>>(cmd("GET").arg(self.spell(Name::Entry(key.id)))).await??;
-        let (expires, query_took, query_sent) =
-            value.split(' ').filter_map(|nanos| nanos.parse().ok()).map(Time).collect_tuple()?;
-        Some(Entry { expires, query_took, query_sent })
-    }
-
-    fn put(&self, _: usize, key: Key, entry: Entry, keep_until: Time) {
-        if keep_until > Time::ZERO {
-            self.starting.borrow_mut().push((key, entry, keep_until));
-        }
-    }
-
-    fn remove(&self, entries: impl Iterator<Item = (usize, Key)>) {
-        for batch in entries.map(|(_, key)| Name::Entry(key.id)).collect_vec().chunks(BATCH) {
-            let (link, unlink) = (self.link.clone(), self.unlink(batch));
-            self.link.stage.executor.spawn(async move { _ = link.send::<()>(&unlink).await });
+    fn remove(&mut self, entries: &mut dyn Iterator<Item = (Key, usize)>) {
+        for batch in entries.map(|(key, _)| Name::Entry(key.id)).collect_vec().chunks(BATCH) {
+            self.spawn(self.unlink(batch), |_| None);
         }
     }
 }

@@ -1,28 +1,96 @@
 //! What a run saw besides its metrics.
 
 use crate::units::Time;
+use enum_map::{Enum, EnumMap};
 use std::collections::BTreeMap;
+
+/// What a request that failed or was slow is put down to.
+#[derive(Clone, Copy, Debug, PartialEq, Enum)]
+pub enum Cause {
+    /// The database had more queries than it could carry.
+    Overload,
+    /// One load took too long even with room for it.
+    SlowQuery,
+    DatabaseDown,
+    /// The key's lock was left behind by its holder.
+    StuckLock,
+    /// It waited behind others for longer than one load takes.
+    Turns,
+    /// It reached its guard's `wait`.
+    GaveUp,
+    /// The load that it had joined was cancelled.
+    SharedCancellation,
+    SlowCache,
+    Threads,
+    /// Its server died, or none was up.
+    Crash,
+    /// For a probe: the system answered with an error, or with the wrong value.
+    BadAnswer,
+}
+
+/// Why a load was needed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Enum)]
+pub enum Source {
+    #[default]
+    Expired,
+    /// There was no entry at all, not even an expired one.
+    Absent,
+    Uncacheable,
+    DeadCache,
+    Refresh,
+    /// A waiter gave up, and loaded for itself.
+    GaveUp,
+    Warmer,
+}
+
+impl Source {
+    /// A key that is never cached needs its query whatever else happens.
+    pub fn unless_uncacheable(self, other: Self) -> Self {
+        if self == Self::Uncacheable { self } else { other }
+    }
+}
+
+/// The queries that found every core or connection busy.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Excess {
+    pub by_source: EnumMap<Source, u64>,
+    /// Those for a key that already had one waiting or running.
+    pub duplicates: u64,
+    pub retries: u64,
+}
+
+impl Excess {
+    #[inline]
+    pub fn count(&mut self, source: Source, is_duplicate: bool, is_retry: bool) {
+        self.by_source[source] += 1;
+        self.duplicates += u64::from(is_duplicate);
+        self.retries += u64::from(is_retry);
+    }
+
+    pub fn total(&self) -> u64 {
+        self.by_source.values().sum()
+    }
+}
 
 /// Observations that explain a result, and that show whether it can be trusted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Evidence {
     /// When each of the scenario's events started: `"expiry"` differs between strategies.
     pub event_times: Vec<Time>,
+    /// Every bad request, under its cause.
+    pub bad_requests: EnumMap<Cause, u64>,
+    pub misses: EnumMap<Source, u64>,
+    pub excess: Excess,
     /// Whether the run counts as tested only because keys were pre-warmed.
     pub rests_on_prewarming: bool,
     /// For each key group, the queries made before time 0.
     pub prewarmed: Vec<u64>,
-    /// First reads of a cacheable key that had no entry at all, not even an expired one.
-    pub cold_misses: u64,
-    /// First reads that failed because the key's shard was down.
-    pub failed_reads: u64,
-    /// First reads of a key that is never cached.
-    pub uncacheable_misses: u64,
     /// Attempts that the client gave up on.
     pub client_timeouts: u64,
     /// Queries that the server gave up on at the database's `wait` or `timeout`.
     pub query_timeouts: u64,
-    /// Attempts that waited for a thread while misses held all of their server's.
+    /// Attempts that waited for a thread, and those that did while loads held all of their server's.
+    pub queued_for_thread: u64,
     pub starved: u64,
     /// Lock attempts that found the lock taken.
     pub locks_lost: u64,
@@ -30,10 +98,10 @@ pub struct Evidence {
     pub locks_outlived: u64,
     /// Locks whose holder crashed or was cancelled.
     pub locks_orphaned: u64,
-    /// Most queries for one key waiting or running at once.
+    /// Locks that could not be released, because the cache was down.
+    pub releases_lost: u64,
+    /// Most queries for one cacheable key waiting or running at once.
     pub peak_key_load: u64,
-    /// Most queries running at once.
-    pub peak_running: u64,
     /// Queries waiting or running in the last second of `duration`, at most.
     pub final_load: u64,
     /// Requests begun in the quietest whole second.

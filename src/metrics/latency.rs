@@ -5,6 +5,8 @@ use hdrhistogram::Histogram;
 
 /// Past this many samples a histogram is smaller, and quicker to fold, than the samples.
 const MOST_SAMPLES: usize = 8_192;
+/// The percentiles that are kept of each second, in parts per million.
+const PER_SECOND: [u64; 2] = [500_000, 990_000];
 
 fn histogram() -> Histogram<u64> {
     Histogram::new(3).expect("three digits are within hdrhistogram's range")
@@ -27,6 +29,16 @@ pub fn percentile(sorted: &[(Time, u64)], per_million: u64) -> Option<Time> {
         seen += count;
         (seen >= rank).then_some(latency)
     })
+}
+
+/// As [`percentile`], for unsorted samples and one more that came many times. Selecting is far quicker than sorting.
+fn select(others: &mut [Time], (common, count): (Time, u64), per_million: u64) -> Time {
+    let rank = ((others.len() as u64 + count) * per_million).div_ceil(1_000_000);
+    let faster = others.iter().filter(|&&latency| latency < common).count() as u64;
+    if faster < rank && rank <= faster + count {
+        return common;
+    }
+    *others.select_nth_unstable(if rank <= faster { rank - 1 } else { rank - 1 - count } as usize).1
 }
 
 /// The latencies of one second's requests.
@@ -68,7 +80,9 @@ impl Samples {
         }
         if self.others.len() == MOST_SAMPLES {
             let overflow = self.overflow.insert(Box::new(histogram()));
-            std::mem::take(&mut self.others).into_iter().for_each(|latency| record(overflow, latency, 1));
+            for latency in std::mem::take(&mut self.others) {
+                record(overflow, latency, 1);
+            }
         }
     }
 }
@@ -90,16 +104,24 @@ impl Distribution {
         let Samples { common, mut others, overflow, others_total, max } = samples;
         self.total += others_total + i128::from(common.0.0) * i128::from(common.1);
         self.max = self.max.max(max);
-        others.sort_unstable();
-        let mut sorted: Vec<(Time, u64)> = match overflow {
-            Some(overflow) => recorded(&overflow).collect(),
-            None => others.into_iter().map(|latency| (latency, 1)).collect(),
+        record(&mut self.histogram, common.0, common.1);
+        let percentiles = match overflow {
+            Some(overflow) => {
+                let mut sorted: Vec<(Time, u64)> = recorded(&overflow).collect();
+                for &(latency, count) in &sorted {
+                    record(&mut self.histogram, latency, count);
+                }
+                sorted.insert(sorted.partition_point(|(latency, _)| *latency < common.0), common);
+                PER_SECOND.map(|per_million| percentile(&sorted, per_million).unwrap_or_default())
+            }
+            None => {
+                for &latency in &others {
+                    record(&mut self.histogram, latency, 1);
+                }
+                PER_SECOND.map(|per_million| select(&mut others, common, per_million))
+            }
         };
-        sorted.insert(sorted.partition_point(|(latency, _)| *latency < common.0), common);
-        for &(latency, count) in &sorted {
-            record(&mut self.histogram, latency, count);
-        }
-        [500_000, 990_000].map(|per_million| self.label(percentile(&sorted, per_million).unwrap_or_default()).min(max))
+        percentiles.map(|latency| self.label(latency).min(max))
     }
 
     /// The roundest number in the bucket of `latency`, so that 1 ms reads 1 and not 1.000447.

@@ -51,7 +51,7 @@ metrics! {
     Stale "stale" Count,
     /// First reads that found nothing to serve.
     Misses "misses" Count,
-    /// First reads that found a value queried before the key's latest invalidation.
+    /// Answers whose query began to run before an invalidation that came before the attempt's first read.
     Outdated "outdated" Count,
     /// Queries sent, whatever became of them.
     DbQueries "db_queries" Count,

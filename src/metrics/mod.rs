@@ -11,11 +11,11 @@ mod row;
 mod timeline;
 
 pub use coverage::{Exercise, Gap};
-pub use evidence::Evidence;
+pub use evidence::{Cause, Evidence, Source};
 pub use latency::percentile;
 pub use metric::{Metric, Summary, Unit};
 pub use mode::Mode;
-pub use recorder::{Cohort, Found, Recorder};
+pub use recorder::{Found, Recorder};
 pub use row::Row;
 pub use timeline::{Second, Timeline};
 
@@ -26,8 +26,8 @@ use std::time::Duration;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outcome {
     pub(crate) summary: Summary,
-    /// For each key group, in the scenario's order.
-    pub(crate) groups: Vec<Summary>,
+    /// Each key group's name and figures.
+    pub(crate) groups: Vec<(String, Summary)>,
     pub(crate) gap: Option<Gap>,
     pub(crate) timeline: Timeline,
     /// The non-empty histogram buckets, fastest first.

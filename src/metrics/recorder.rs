@@ -3,13 +3,9 @@
 use super::groups::GroupTally;
 use super::latency::{Distribution, Samples, percentile};
 use super::timeline::{Activity, Begun};
-use super::{Evidence, Exercise, Gap, Metric, Outcome, Summary, Timeline};
+use super::{Cause, Evidence, Exercise, Gap, Metric, Outcome, Summary, Timeline};
 use crate::units::{Key, Time};
 use rustc_hash::FxHashMap;
-
-/// Names the second in which a request began.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Cohort(u32);
 
 /// What an attempt's first read found.
 pub enum Found {
@@ -26,20 +22,35 @@ struct OpenSecond {
     samples: Samples,
 }
 
+impl OpenSecond {
+    #[inline]
+    fn add(&mut self, latency: Time, succeeded: bool, is_bad: bool) {
+        self.ended += 1;
+        self.samples.add(latency);
+        if is_bad {
+            self.row.bad += 1;
+            self.row.failed += u64::from(!succeeded);
+        }
+    }
+}
+
 pub struct Recorder {
     duration: Time,
     slo: Time,
     timeline: Timeline,
     latest: OpenSecond,
+    latest_starts: Time,
     latest_ends: Time,
-    earlier: FxHashMap<Cohort, OpenSecond>,
+    earlier: FxHashMap<u32, OpenSecond>,
     activity: Activity,
     activity_ends: Time,
     distribution: Distribution,
     stuck_until: Vec<u32>,
     max_staleness: Time,
+    /// Before the latest spell of saturation.
     saturated: Time,
-    saturated_since: Option<Time>,
+    /// That spell's start, and its end unless it is still on.
+    spell: (Time, Option<Time>),
     /// Empty if there is only one group, whose figures are the run's.
     groups: Vec<GroupTally>,
     /// Each group's hottest key, and what happened to it.
@@ -47,7 +58,7 @@ pub struct Recorder {
     any_key: Exercise,
     pub retries: u64,
     pub outdated: u64,
-    pub db_duplicates: u64,
+    db_duplicates: u64,
     pub db_failed: u64,
     pub evidence: Evidence,
 }
@@ -65,6 +76,7 @@ impl Recorder {
             slo,
             timeline: Timeline { length: duration.seconds_begun(), ..Timeline::default() },
             latest: OpenSecond::default(),
+            latest_starts: Time::ZERO,
             latest_ends: Time::secs(1),
             earlier: FxHashMap::default(),
             activity: Activity::default(),
@@ -73,7 +85,7 @@ impl Recorder {
             stuck_until: Vec::new(),
             max_staleness: Time::ZERO,
             saturated: Time::ZERO,
-            saturated_since: None,
+            spell: (Time::ZERO, Some(Time::ZERO)),
             retries: 0,
             outdated: 0,
             db_duplicates: 0,
@@ -86,21 +98,20 @@ impl Recorder {
     }
 
     #[inline]
-    pub fn request_began(&mut self, at: Time) -> Cohort {
+    pub fn request_began(&mut self, at: Time) {
         if at >= self.latest_ends {
             self.open_second(at.second());
         }
         self.latest.row.requests += 1;
-        Cohort(self.latest.row.second)
     }
 
     #[cold]
     fn open_second(&mut self, second: u32) {
         let next = OpenSecond { row: Begun { second, ..Begun::default() }, ..OpenSecond::default() };
         let previous = std::mem::replace(&mut self.latest, next);
-        self.latest_ends = Time::start_of(second + 1);
+        (self.latest_starts, self.latest_ends) = (Time::start_of(second), Time::start_of(second + 1));
         if previous.ended < previous.row.requests {
-            self.earlier.insert(Cohort(previous.row.second), previous);
+            self.earlier.insert(previous.row.second, previous);
         } else if previous.ended > 0 {
             self.fold(previous);
         }
@@ -112,38 +123,44 @@ impl Recorder {
         self.timeline.begun.push(Begun { p50, p99, max, ..row });
     }
 
+    /// `setback` is what the request is put down to if it was bad.
     #[inline(always)]
-    pub fn request_ended(&mut self, key: Key, cohort: Cohort, began: Time, at: Time, succeeded: bool) {
+    pub fn request_ended(&mut self, key: Key, began: Time, at: Time, succeeded: bool, setback: Option<Cause>) {
         let latency = at - began;
-        let slow = latency > self.slo;
-        let is_latest = cohort.0 == self.latest.row.second;
-        let open =
-            if is_latest { &mut self.latest } else { self.earlier.get_mut(&cohort).expect("a request ends once") };
-        open.ended += 1;
-        open.samples.add(latency);
-        if slow || !succeeded {
-            open.row.bad += 1;
-            open.row.failed += u64::from(!succeeded);
-        }
-        if !is_latest && open.ended == open.row.requests {
-            self.fold_earlier(cohort);
+        let is_bad = latency > self.slo || !succeeded;
+        if began >= self.latest_starts {
+            self.latest.add(latency, succeeded, is_bad);
+        } else {
+            self.add_to_earlier(began.second(), latency, succeeded, is_bad);
         }
         if let Some(group) = self.groups.get_mut(key.group as usize) {
             group.requests += 1;
             group.failed += u64::from(!succeeded);
-            group.bad_requests += u64::from(slow || !succeeded);
+            group.bad_requests += u64::from(is_bad);
             group.latencies.add(latency);
         }
-        if slow {
-            self.note_stuck((began + self.slo).second() + 1, at.second());
+        if is_bad {
+            self.note_bad(began, at, setback);
         }
     }
 
-    #[cold]
-    fn fold_earlier(&mut self, cohort: Cohort) {
-        if let Some(finished) = self.earlier.remove(&cohort) {
+    #[inline(never)]
+    fn add_to_earlier(&mut self, second: u32, latency: Time, succeeded: bool, is_bad: bool) {
+        let open = self.earlier.get_mut(&second).expect("a request ends once");
+        open.add(latency, succeeded, is_bad);
+        if open.ended == open.row.requests
+            && let Some(finished) = self.earlier.remove(&second)
+        {
             self.fold(finished);
         }
+    }
+
+    #[inline(never)]
+    fn note_bad(&mut self, began: Time, at: Time, setback: Option<Cause>) {
+        if let Some(cause) = setback {
+            self.evidence.bad_requests[cause] += 1;
+        }
+        self.note_stuck((began + self.slo).second() + 1, at.second());
     }
 
     fn note_stuck(&mut self, from: u32, until: u32) {
@@ -154,28 +171,29 @@ impl Recorder {
     }
 
     #[inline]
-    fn activity(&mut self, now: Time) -> &mut Activity {
+    pub fn advance_to(&mut self, now: Time) {
         if now >= self.activity_ends {
-            self.open_activity(now);
+            self.open_activity(now.second());
         }
-        &mut self.activity
     }
 
     #[cold]
-    fn open_activity(&mut self, now: Time) {
-        let (second, db_load) = (now.second(), self.activity.db_load);
-        self.timeline.activity.push(self.activity);
-        self.activity = Activity { second, db_peak_load: db_load, db_load, ..Activity::default() };
-        self.activity_ends = Time::start_of(second + 1);
+    fn open_activity(&mut self, second: u32) {
+        let idle = |second, db_load| Activity { second, db_peak_load: db_load, db_load, ..Activity::default() };
+        let load_before = self.timeline.activity.last().map_or(0, |last| last.db_load);
+        if self.activity != idle(self.activity.second, load_before) {
+            self.timeline.activity.push(self.activity);
+        }
+        (self.activity, self.activity_ends) = (idle(second, self.activity.db_load), Time::start_of(second + 1));
     }
 
     #[inline]
-    pub fn cache_op(&mut self, now: Time) {
-        self.activity(now).cache_ops += 1;
+    pub fn cache_op(&mut self) {
+        self.activity.cache_ops += 1;
     }
 
     #[inline(always)]
-    pub fn first_read(&mut self, now: Time, key: Key, found: Found) {
+    pub fn first_read(&mut self, key: Key, found: Found) {
         if let Some(group) = self.groups.get_mut(key.group as usize) {
             match found {
                 Found::Fresh => group.hits += 1,
@@ -184,18 +202,25 @@ impl Recorder {
             }
         }
         match found {
-            Found::Fresh => self.activity(now).hits += 1,
-            Found::Nothing => self.activity(now).misses += 1,
+            Found::Fresh => self.activity.hits += 1,
+            Found::Nothing => self.activity.misses += 1,
             Found::Stale { by } => {
-                self.activity(now).stale += 1;
+                self.activity.stale += 1;
                 self.max_staleness = self.max_staleness.max(by);
             }
         }
     }
 
-    pub fn query_sent(&mut self, now: Time, key: Key) {
-        self.activity(now).db_queries += 1;
+    #[inline]
+    pub fn query_sent(&mut self, key: Key, is_duplicate: bool) {
+        self.db_duplicates += u64::from(is_duplicate);
+        self.activity.db_queries += 1;
         self.count_query(key, Exercise::Tested);
+    }
+
+    #[cfg(test)]
+    pub fn queries_sent(&self) -> u64 {
+        self.timeline.activity.iter().chain([&self.activity]).map(|second| second.db_queries).sum()
     }
 
     /// A query made before time 0, which belongs to no second.
@@ -224,13 +249,13 @@ impl Recorder {
         }
     }
 
-    /// What the run left untested, given the number and name of each hot group.
-    fn find_gap<'a>(&mut self, hot: impl Iterator<Item = (usize, &'a str)>) -> Option<Gap> {
+    /// What the run left untested, given the groups' names and which of them are hot.
+    fn find_gap(&mut self, names: &[&str], hot: &[usize]) -> Option<Gap> {
         let (mut least, mut never_loaded) = (self.any_key, Vec::new());
-        for (group, name) in hot {
+        for &group in hot {
             least = least.min(self.hottest[group].1);
             if self.hottest[group].1 == Exercise::Untouched {
-                never_loaded.push(name.into());
+                never_loaded.push(names[group].into());
             }
         }
         self.evidence.rests_on_prewarming = least == Exercise::Prewarmed;
@@ -243,23 +268,31 @@ impl Recorder {
         }
     }
 
-    pub fn db_load(&mut self, now: Time, load: usize, saturated: bool) {
-        let activity = self.activity(now);
-        activity.db_load = load as u32;
-        activity.db_peak_load = activity.db_peak_load.max(load as u32);
-        if let Some(since) = std::mem::replace(&mut self.saturated_since, saturated.then_some(now)) {
-            self.saturated = self.saturated + (now - since);
+    #[inline]
+    pub fn db_load(&mut self, now: Time, load: usize, is_saturated: bool) {
+        self.activity.db_load = load as u32;
+        self.activity.db_peak_load = self.activity.db_peak_load.max(load as u32);
+        match (self.spell, is_saturated) {
+            ((start, Some(end)), true) => (self.saturated, self.spell) = (self.saturated + (end - start), (now, None)),
+            ((_, None), false) => self.spell.1 = Some(now),
+            _ => {}
         }
     }
 
+    /// How much of the database's latest spell of saturation lies between `since` and `now`.
+    pub fn latest_saturation_since(&self, since: Time, now: Time) -> Time {
+        let (start, end) = self.spell;
+        (end.unwrap_or(now) - start.max(since)).max(Time::ZERO)
+    }
+
     /// Sums up a run that ended at `end`, when every request had its outcome.
-    pub fn finish<'a>(&mut self, end: Time, hot_groups: impl Iterator<Item = (usize, &'a str)>) -> Outcome {
+    pub fn finish(&mut self, end: Time, group_names: &[&str], hot_groups: &[usize]) -> Outcome {
         self.open_second(self.timeline.length);
-        let gap = self.find_gap(hot_groups);
+        let gap = self.find_gap(group_names, hot_groups);
         assert!(self.earlier.is_empty(), "every request has its outcome before the run ends");
-        self.timeline.activity.push(self.activity);
+        self.open_activity(self.activity.second);
         self.timeline.begun.sort_unstable_by_key(|begun| begun.second);
-        let saturated = self.saturated + self.saturated_since.map_or(Time::ZERO, |since| (end - since).max(Time::ZERO));
+        let saturated = self.saturated + self.latest_saturation_since(Time::ZERO, end);
         let timeline = std::mem::take(&mut self.timeline);
         let latencies = self.distribution.buckets();
         let bad = timeline.bad_seconds(&self.stuck_until);
@@ -322,6 +355,7 @@ impl Recorder {
             tallies if tallies.is_empty() => vec![summary.clone()],
             tallies => tallies.into_iter().map(GroupTally::summary).collect(),
         };
+        let groups = group_names.iter().map(|name| name.to_string()).zip(groups).collect();
         Outcome { summary, groups, gap, timeline, latencies, evidence }
     }
 }

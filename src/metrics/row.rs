@@ -11,12 +11,16 @@ pub struct Row {
     pub strategy: String,
     pub seed: u64,
     pub summary: Summary,
-    /// For each key group; none if the row was read from a file.
-    pub groups: Vec<Summary>,
+    /// Each key group's name and figures; none if the row was read from a file.
+    pub groups: Vec<(String, Summary)>,
     pub gap: Option<Gap>,
 }
 
 impl Row {
+    pub fn group(&self, name: &str) -> Option<&Summary> {
+        self.groups.iter().find(|(own, _)| own == name).map(|(_, figures)| figures)
+    }
+
     /// The runs of each scenario and strategy, in order of first appearance. No group is empty.
     pub fn by_strategy(rows: &[Self]) -> Vec<Vec<&Self>> {
         let (mut groups, mut places) = (Vec::<Vec<&Self>>::new(), HashMap::new());

@@ -1,168 +1,183 @@
 //! The clients: their requests, timeouts and retries. They know nothing of servers.
 
-use super::arrivals::Arrivals;
-use super::stage::{AttemptId, Signal, Stage};
-use crate::executor::DeadlineId;
-use crate::metrics::Cohort;
-use crate::scenario::limits;
-use crate::strategy::{Answer, Failed};
-use crate::units::{Ahead, Key, Random, Stream, Time};
-use slotmap::SlotMap;
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use super::timers::Deadline;
+use super::traffic::Arrivals;
+use super::{Engine, JobId, Step, World};
+use crate::metrics::Cause;
+use crate::scenario::{Setup, limits};
+use crate::units::{Batched, Key, Random, Stream, Time};
 
-/// In real time, a start that is later than this, and than half the request's latency, distorts it.
+/// In real time, a start that is later than this, and than half the attempt's latency, distorts it.
 const TOLERATED_LAG: Time = Time::millis(50);
 
-/// A request between its start and its outcome. It cannot be copied, so it ends at most once.
+/// A request between its start and its outcome.
+#[derive(Clone, Copy)]
 pub struct Request {
     pub key: Key,
     began: Time,
-    cohort: Cohort,
-    retries: u32,
     /// How long its client thinks afterwards; zero if it does not come back.
     think: Time,
-    /// How late herdsim itself was in sending it.
-    lag: Time,
+    retries: u8,
+    /// What went wrong with its longest failed attempt, and how many nanoseconds that took.
+    setback: Option<Cause>,
+    setback_took: f32,
 }
 
-struct Open {
-    request: Request,
-    /// `None` while it waits to be retried.
-    timeout: Option<DeadlineId>,
-}
+impl Request {
+    pub fn is_retry(&self) -> bool {
+        self.retries > 0
+    }
 
-struct Draws {
-    arrivals: Arrivals,
-    keys: Ahead<Key>,
-    backoff: Random,
+    fn note_setback(&mut self, cause: Cause, took: Time) {
+        if self.setback.is_none() || took.0 as f32 > self.setback_took {
+            (self.setback, self.setback_took) = (Some(cause), took.0 as f32);
+        }
+    }
 }
 
 pub struct Clients {
-    stage: Rc<Stage>,
-    pub timeout: Time,
-    draws: RefCell<Draws>,
-    open: RefCell<SlotMap<AttemptId, Open>>,
-    last_outcome: Cell<Time>,
+    arrivals: Arrivals,
+    keys: Batched<Key>,
+    backoff: Random,
+    /// How much longer than the first each retry pauses.
+    backoff_factors: Vec<f64>,
+    timeout: Time,
+    slo: Time,
+    open: usize,
+    last_outcome: Time,
 }
 
 impl Clients {
-    pub fn new(stage: Rc<Stage>) -> Self {
-        let arrivals = Arrivals::new(stage.scenario.traffic, stage.duration, stage.random(Stream::Arrivals));
+    pub fn new(setup: &Setup, seed: u64) -> Self {
+        let (fields, settings) = (&setup.fields, &setup.fields.clients);
         Self {
-            timeout: stage.scenario.fields.clients.timeout,
-            draws: Draws {
-                arrivals,
-                keys: Ahead::new(stage.random(Stream::Keys)),
-                backoff: stage.random(Stream::Backoff),
-            }
-            .into(),
-            open: RefCell::default(),
-            last_outcome: Cell::default(),
-            stage,
+            arrivals: Arrivals::new(setup.traffic, fields.duration, Random::new(seed, Stream::Arrivals)),
+            keys: Batched::new(Random::new(seed, Stream::Keys)),
+            backoff: Random::new(seed, Stream::Backoff),
+            backoff_factors: (0..settings.retries.0)
+                .map(|retry| libm::pow(settings.backoff_factor.0, retry as f64))
+                .collect(),
+            timeout: settings.timeout,
+            slo: fields.slo,
+            open: 0,
+            last_outcome: Time::ZERO,
         }
     }
 
     #[inline]
     pub fn next_arrival(&self) -> Time {
-        self.draws.borrow().arrivals.next
+        self.arrivals.next
+    }
+
+    /// An attempt that is answered within this neither times out nor is slow.
+    #[inline]
+    pub fn patience(&self) -> Time {
+        self.timeout.min(self.slo)
     }
 
     pub fn open(&self) -> usize {
-        self.open.borrow().len()
+        self.open
     }
 
     pub fn last_outcome(&self) -> Time {
-        self.last_outcome.get()
+        self.last_outcome
     }
 
+    #[inline]
     pub fn all_ended_before(&self, instant: Time) -> bool {
-        self.open() == 0 && self.last_outcome() < instant
+        self.open == 0 && self.last_outcome < instant
     }
+}
 
-    /// Begins the request that is due at [`Self::next_arrival`]. Keys are drawn ahead, and shown to `expect`.
-    #[inline(always)]
-    pub fn arrive(&self, expect: impl Fn(Key)) -> Request {
-        let Draws { arrivals, keys, .. } = &mut *self.draws.borrow_mut();
-        let key = keys.next(|random| {
-            let key = self.stage.keys.pick(None, random);
+impl<E: Engine> World<E> {
+    /// Begins the clients' next request. Keys are drawn a batch ahead, and shown to `expect` then.
+    #[inline]
+    pub fn next_request(&mut self, expect: impl Fn(Key)) -> Request {
+        let key = self.clients.keys.next(|random| {
+            let key = self.keys.pick(None, random);
             expect(key);
             key
         });
-        self.begin(arrivals.next, key, arrivals.advance())
+        let (at, think) = (self.clients.arrivals.next, self.clients.arrivals.advance());
+        self.begin_request(at, key, think)
     }
 
-    #[inline(always)]
-    pub fn begin(&self, at: Time, key: Key, think: Option<Time>) -> Request {
-        let cohort = self.stage.recorder.borrow_mut().request_began(at);
-        Request { key, began: at, cohort, retries: 0, think: think.unwrap_or_default(), lag: self.stage.now() - at }
-    }
-
-    /// Starts the wait for an attempt's result.
-    #[inline(always)]
-    pub fn await_result(&self, request: Request) -> AttemptId {
-        let mut open = self.open.borrow_mut();
-        let attempt = open.insert(Open { request, timeout: None });
-        open[attempt].timeout = Some(self.stage.executor.deadline_after(self.timeout, Signal::Timeout(attempt)));
-        attempt
-    }
-
-    /// Notes that an attempt leaves herdsim only now.
-    pub fn note_sent(&self, attempt: AttemptId) {
-        if let Some(Open { request, .. }) =
-            self.open.borrow_mut().get_mut(attempt).filter(|open| open.request.retries == 0)
-        {
-            request.lag = self.stage.now() - request.began;
-        }
-    }
-
-    /// Gives an attempt its result. A reply, a timeout and a crash all come here, and the first wins.
     #[inline]
-    pub fn settle(&self, attempt: AttemptId, answer: Answer) {
-        let Some(Open { request, timeout }) = self.open.borrow_mut().remove(attempt) else { return };
-        self.stage.executor.cancel(timeout);
-        match answer {
-            Ok(()) => self.end(request, self.stage.now(), true),
-            Err(Failed) => self.fail(request),
-        }
+    pub(super) fn begin_request(&mut self, at: Time, key: Key, think: Option<Time>) -> Request {
+        self.recorder.request_began(at);
+        self.clients.open += 1;
+        Request { key, began: at, think: think.unwrap_or_default(), retries: 0, setback: None, setback_took: 0.0 }
     }
 
-    pub fn time_out(&self, attempt: AttemptId) {
-        self.stage.recorder.borrow_mut().evidence.client_timeouts += 1;
-        self.settle(attempt, Err(Failed));
+    /// Makes the record of an attempt, and starts its timeout.
+    #[inline]
+    pub fn start_attempt(&mut self, request: Request, server: u32, step: Step) -> JobId {
+        let id = self.jobs.start(request.key, server, step, self.now);
+        (self.jobs[id].request, self.jobs[id].is_attempt) = (Some(request), true);
+        self.timers.set_deadline(
+            Deadline::Client,
+            self.now + self.clients.timeout,
+            self.jobs.lasting_ticket(id),
+            &self.jobs,
+        );
+        id
+    }
+
+    /// Gives a job's client its result. An answer, a timeout and a crash all come here, and the first wins.
+    #[inline]
+    pub fn end_attempt(&mut self, id: JobId, failure: Option<Cause>) {
+        let Some(mut request) = self.jobs[id].request.take() else { return };
+        let started = self.jobs[id].started;
+        if started > request.began && !request.is_retry() {
+            self.note_lag(started - request.began, self.now - request.began);
+        }
+        if let Some(cause) = failure {
+            return self.attempt_failed(request, cause, self.now - started);
+        }
+        if self.now - request.began > self.clients.slo {
+            request.note_setback(self.cause_of_delay(id), self.now - started);
+        }
+        self.end_request(request, self.now, true);
+    }
+
+    /// In real time, herdsim itself may be late in sending a request.
+    #[cold]
+    fn note_lag(&mut self, lag: Time, latency: Time) {
+        let evidence = &mut self.recorder.evidence;
+        evidence.worst_lag = evidence.worst_lag.max(lag);
+        evidence.distorted += u64::from(lag > TOLERATED_LAG.max(latency.times(0.5)));
+    }
+
+    pub(super) fn time_out(&mut self, id: JobId) {
+        self.recorder.evidence.client_timeouts += 1;
+        self.end_attempt(id, Some(self.cause_of_delay(id)));
     }
 
     /// Retries the request after its backoff, or ends it if it has no retries left.
-    pub fn fail(&self, request: Request) {
-        let settings = &self.stage.scenario.fields.clients;
-        if u64::from(request.retries) == settings.retries.0 {
-            return self.end(request, self.stage.now(), false);
-        }
-        let pause = settings.backoff.draw(&mut self.draws.borrow_mut().backoff);
-        let pause = pause.times(libm::pow(settings.backoff_factor.0, request.retries.into())).min(limits::BACKOFF);
-        let waiting = self.open.borrow_mut().insert(Open { request, timeout: None });
-        self.stage.executor.signal_after(pause, Signal::Retry(waiting));
+    #[inline(never)]
+    pub(super) fn attempt_failed(&mut self, mut request: Request, cause: Cause, took: Time) {
+        request.note_setback(cause, took);
+        let Some(&factor) = self.clients.backoff_factors.get(usize::from(request.retries)) else {
+            return self.end_request(request, self.now, false);
+        };
+        let pause = self.setup.fields.clients.backoff.draw(&mut self.clients.backoff).times(factor);
+        self.timers.retry_at(self.now + pause.min(limits::BACKOFF), request);
     }
 
-    pub fn retry(&self, waiting: AttemptId) -> Request {
-        let Open { request, .. } =
-            self.open.borrow_mut().remove(waiting).expect("nothing else knows a waiting request");
-        self.stage.recorder.borrow_mut().retries += 1;
-        Request { retries: request.retries + 1, ..request }
+    pub(super) fn take_retry(&mut self) -> Option<Request> {
+        let request = self.timers.take_retry()?;
+        self.recorder.retries += 1;
+        Some(Request { retries: request.retries + 1, ..request })
     }
 
     /// Records a request's outcome. `at` may lie ahead, if nothing can come between.
-    #[inline(always)]
-    pub fn end(&self, request: Request, at: Time, succeeded: bool) {
-        let mut recorder = self.stage.recorder.borrow_mut();
-        recorder.request_ended(request.key, request.cohort, request.began, at, succeeded);
-        if request.lag > Time::ZERO {
-            recorder.evidence.worst_lag = recorder.evidence.worst_lag.max(request.lag);
-            recorder.evidence.distorted += u64::from(request.lag > TOLERATED_LAG.max((at - request.began).times(0.5)));
-        }
-        self.last_outcome.set(self.last_outcome().max(at));
+    #[inline]
+    pub(super) fn end_request(&mut self, request: Request, at: Time, succeeded: bool) {
+        self.recorder.request_ended(request.key, request.began, at, succeeded, request.setback);
+        self.clients.open -= 1;
+        self.clients.last_outcome = self.clients.last_outcome.max(at);
         if request.think > Time::ZERO {
-            self.draws.borrow_mut().arrivals.expect(at + request.think);
+            self.clients.arrivals.expect(at + request.think);
         }
     }
 }

@@ -1,15 +1,13 @@
 //! Sends the clients' attempts to the system under test, over HTTP/1.1 connections that are kept alive.
 
 use super::Target;
-use super::expiries::Expiry;
 use super::names::Names;
 use super::origin::out_of_sockets;
-use crate::executor::TaskId;
+use super::outside::News;
 use crate::failure::Failure;
-use crate::model::{AttemptId, Request, Service, World};
-use crate::scenario::{Effect, Event};
-use crate::strategy::Failed;
-use crate::units::{Key, Random, Stream, Time};
+use crate::realtime::Post;
+use crate::scenario::{Effect, Event, Setup};
+use crate::units::{Key, Time};
 use futures_util::future::LocalBoxFuture;
 use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, Empty, Limited};
@@ -19,8 +17,7 @@ use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{ACCEPT, HOST, HeaderValue, USER_AGENT};
 use hyper_util::rt::TokioIo;
 use itertools::Itertools;
-use slotmap::SecondaryMap;
-use std::{cell::RefCell, io, rc::Rc, time::Duration};
+use std::{cell::RefCell, io, rc::Rc, sync::Arc, time::Duration};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
@@ -49,16 +46,14 @@ enum Fault {
 }
 
 pub struct Client {
-    world: World,
+    setup: Arc<Setup>,
     names: Rc<Names>,
     instances: Vec<Instance>,
-    pub expiries: Rc<RefCell<Vec<Expiry>>>,
-    routing: RefCell<Random>,
-    tasks: RefCell<SecondaryMap<AttemptId, TaskId>>,
+    post: Post<News>,
 }
 
 impl Client {
-    pub fn new(world: World, names: Rc<Names>, targets: &[Target], extra: &HeaderMap) -> Self {
+    pub fn new(setup: Arc<Setup>, names: Rc<Names>, targets: &[Target], extra: &HeaderMap, post: Post<News>) -> Self {
         let instance = |target: &Target| {
             let host = HeaderValue::from_str(&target.authority).expect("a parsed URL's host is plain ASCII");
             let agent = HeaderValue::from_static(concat!("herdsim/", env!("CARGO_PKG_VERSION")));
@@ -67,16 +62,11 @@ impl Client {
             headers.extend(extra.clone());
             Instance { target: target.clone(), headers, idle: RefCell::default() }
         };
-        let routing = world.stage.random(Stream::Routing).into();
-        let expiries = Rc::new(world.stage.scenario.fields.keys.iter().map(Expiry::new).collect_vec().into());
-        Self {
-            world,
-            names,
-            expiries,
-            instances: targets.iter().map(instance).collect(),
-            routing,
-            tasks: RefCell::default(),
-        }
+        Self { setup, names, instances: targets.iter().map(instance).collect(), post }
+    }
+
+    pub fn instances(&self) -> usize {
+        self.instances.len()
     }
 
     /// Checks that every instance is there, and opens the connections that a large burst will need.
@@ -93,18 +83,15 @@ impl Client {
 
     /// Fetches the warm keys through every instance, and gives the last one's result if there were any.
     pub async fn warm_up(&self) -> Result<Option<Result<(), String>>, Failure> {
-        let stage = &self.world.stage;
-        let warm = stage
-            .scenario
-            .fields
+        let fields = &self.setup.fields;
+        let warm = fields
             .keys
             .iter()
             .positions(|group| group.starts_cached())
-            .flat_map(|group| stage.keys.of_group(group));
-        let fetch =
-            |(key, instance)| tokio::time::timeout(self.world.clients.timeout.into(), self.fetch(instance, key));
+            .flat_map(|group| self.names.keys.of_group(group));
+        let fetch = |(key, instance)| tokio::time::timeout(fields.clients.timeout.into(), self.fetch(instance, key));
         let mut fetches =
-            stream::iter(warm.cartesian_product(&self.instances)).map(fetch).buffer_unordered(WARMING_AT_ONCE);
+            stream::iter(warm.cartesian_product(0..self.instances())).map(fetch).buffer_unordered(WARMING_AT_ONCE);
         let mut last = None;
         while let Some(result) = fetches.next().await {
             let Ok(result) = result else {
@@ -122,7 +109,7 @@ impl Client {
             Effect::Burst { requests, over } if requests > LARGE_BURST && over < Time::secs(1) => requests,
             _ => 0,
         };
-        let largest = self.world.stage.scenario.events.iter().map(sudden).max().unwrap_or(0);
+        let largest = self.setup.events.iter().map(sudden).max().unwrap_or(0);
         // Half of the files are left for the origin.
         let count = largest.min(rlimit::increase_nofile_limit(u64::MAX).unwrap_or(0) / 2);
         let open_all = async {
@@ -135,15 +122,15 @@ impl Client {
     }
 
     /// The error says what the request got.
-    async fn fetch(&self, instance: &Instance, key: Key) -> Result<(), String> {
-        let key = self.names.key(key);
+    pub async fn fetch(&self, instance: usize, key: Key) -> Result<(), String> {
+        let (instance, key) = (&self.instances[instance], self.names.key(key));
         let mut kept = instance.idle.borrow_mut().pop();
         loop {
             let was_kept = kept.is_some();
             let connection = match kept.take() {
                 Some(connection) => connection,
                 None => Box::pin(instance.connect()).await.map_err(|cause| {
-                    out_of_sockets(&self.world.stage, &cause);
+                    out_of_sockets(&self.post, &cause);
                     format!("no connection ({})", cause.kind())
                 })?,
             };
@@ -211,31 +198,4 @@ async fn handshake(stream: impl AsyncRead + AsyncWrite + Unpin + 'static) -> io:
     let (sender, socket) = http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
     // An error on the socket also reaches the request that is using it.
     Ok(Connection { sender, socket: Box::pin(async { _ = socket.await }) })
-}
-
-impl Service for Client {
-    fn serve(self: &Rc<Self>, request: Request) {
-        let (client, key, instance) =
-            (self.clone(), request.key, self.routing.borrow_mut().below(self.instances.len()));
-        if self.world.stage.keys.rank(key) == 1 {
-            self.expiries.borrow_mut()[key.group as usize].requested(self.world.stage.now());
-        }
-        let attempt = self.world.clients.await_result(request);
-        let task = self.world.stage.executor.spawn(async move {
-            let World { clients, stage, .. } = &client.world;
-            clients.note_sent(attempt);
-            let result = client.fetch(&client.instances[instance], key).await.map_err(|what| {
-                *stage.recorder.borrow_mut().evidence.failures.entry(what).or_default() += 1;
-                Failed
-            });
-            clients.settle(attempt, result);
-        });
-        self.tasks.borrow_mut().insert(attempt, task);
-    }
-
-    /// Dropping the task closes its connection, which is how HTTP/1.1 cancels.
-    fn cancel(self: &Rc<Self>, attempt: AttemptId) {
-        let task = self.tasks.borrow_mut().remove(attempt);
-        task.into_iter().for_each(|task| self.world.stage.executor.abort(task));
-    }
 }

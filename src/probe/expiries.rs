@@ -1,6 +1,6 @@
 //! Notices a system whose real TTL outlasts the scenario's. Its herd would come when the run sends none.
 
-use crate::scenario::{KeyGroup, Scenario};
+use crate::scenario::{KeyGroup, Setup};
 use crate::units::Time;
 
 /// HTTP caches round an expiry to the second, and a refresh in the background takes a moment to start.
@@ -37,8 +37,8 @@ impl Expiry {
 }
 
 /// The names of the groups under test with an expiry that never reached the origin.
-pub fn never_seen(expiries: &[Expiry], scenario: &Scenario) -> Vec<String> {
-    let groups = expiries.iter().zip(&scenario.fields.keys).filter(|(_, group)| group.cacheable && !group.background);
+pub fn never_seen(expiries: &[Expiry], setup: &Setup) -> Vec<String> {
+    let groups = expiries.iter().zip(&setup.fields.keys).filter(|(_, group)| group.cacheable && !group.background);
     let missed = groups.filter(|(expiry, _)| expiry.was_missed || expiry.asked_since.is_some());
     missed.map(|(_, group)| group.name.clone()).collect()
 }

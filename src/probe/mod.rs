@@ -4,22 +4,24 @@ mod client;
 mod expiries;
 mod names;
 mod origin;
+mod outside;
 mod target;
 
 pub use target::{Target, parse_headers};
 
 use crate::failure::Failure;
 use crate::metrics::{Gap, Metric, Mode, Outcome};
-use crate::model::{Model, Stage, World};
-use crate::realtime::{WallClock, before_start, block_on, drive};
-use crate::scenario::{Effect, Scenario, Start, When};
+use crate::model::{Cores, World};
+use crate::realtime::{WallClock, block_on, drive, post};
+use crate::scenario::{Effect, Scenario, Setup, Start, When};
 use crate::units::Time;
 use client::Client;
 use hyper::HeaderMap;
 use itertools::Itertools;
 use names::Names;
 use origin::Origin;
-use std::{net::SocketAddr, rc::Rc, sync::Arc};
+use outside::Outside;
+use std::{cell::RefCell, net::SocketAddr, rc::Rc, sync::Arc};
 
 pub struct Probe {
     pub targets: Vec<Target>,
@@ -30,9 +32,10 @@ pub struct Probe {
 impl Probe {
     /// Refuses what cannot be done to a cache from outside, and lists what the cache replaces.
     pub fn mode(scenario: &Scenario) -> Result<Mode, Failure> {
-        let refuse =
-            |list, index, field, cause: &str| Err(scenario.refuse(&format!("{list}.{index}.{field}"), cause).into());
-        for (index, event) in scenario.events.iter().enumerate() {
+        let refuse = |list, index, field, cause: &str| {
+            Err(scenario.refuse(&scenario.plain, &format!("{list}.{index}.{field}"), cause).into())
+        };
+        for (index, event) in scenario.plain.events.iter().enumerate() {
             if let Effect::Flush { .. } | Effect::CacheOutage { .. } | Effect::ServerCrash { .. } = event.effect {
                 return refuse(
                     "events",
@@ -70,13 +73,12 @@ impl Probe {
         })
     }
 
-    pub fn run(&self, scenario: &Arc<Scenario>, seed: u64) -> Result<Outcome, Failure> {
+    pub fn run(&self, setup: &Arc<Setup>, seed: u64) -> Result<Outcome, Failure> {
         block_on(async {
-            let world = World::new(Stage::new(scenario, &Default::default(), seed), None);
-            let (stage, names) = (world.stage.clone(), Rc::new(Names::new(world.stage.clone())));
-            let client = Rc::new(Client::new(world.clone(), names.clone(), &self.targets, &self.headers));
-            let model = Model::new(world.clone(), client.clone());
-            let origin = Origin::listen(self.origin, world, names, client.expiries.clone())?;
+            let (world, (post, mut inbox)) = (World::new(setup, seed, Cores::new(setup)), post());
+            let names = Rc::new(Names::new(world.keys.clone()));
+            let client = Rc::new(Client::new(setup.clone(), names.clone(), &self.targets, &self.headers, post.clone()));
+            let origin = Origin::listen(self.origin, setup.clone(), names, post.clone())?;
             let unreached = |failure: Option<&String>| {
                 let besides = failure.map(|failure| format!(" (requests got {failure})")).unwrap_or_default();
                 let targets = self.targets.iter().map(|target| &target.authority).join(", ");
@@ -86,13 +88,15 @@ impl Probe {
                     self.origin
                 ))
             };
-            before_start(&stage, client.connect()).await?;
-            if let Some(warming) = before_start(&stage, client.warm_up()).await?.filter(|_| !origin.was_reached()) {
+            inbox.while_preparing(client.connect()).await?;
+            if let Some(warming) = inbox.while_preparing(client.warm_up()).await?.filter(|_| !origin.was_reached()) {
                 return Err(unreached(warming.err().as_ref()));
             }
             origin.start_counting();
-            let mut outcome = drive(&model, &WallClock::start()).await?;
-            let never_seen = expiries::never_seen(&client.expiries.borrow(), scenario);
+            let (outside, clock) = (RefCell::new(Outside::new(world, client, post)), WallClock::start());
+            let mut outcome =
+                drive(&outside, &clock, &mut inbox, |outside, news| outside.receive(news, &clock), || ()).await?;
+            let never_seen = expiries::never_seen(&outside.borrow().expiries, setup);
             if !never_seen.is_empty() {
                 outcome.mark_untested(Gap::ExpiryNeverSeen(never_seen));
             }

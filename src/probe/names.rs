@@ -1,24 +1,24 @@
 //! Keys and values as they cross the system under test. They hold only letters, digits and hyphens, so that no
 //! escaping changes them.
 
-use crate::model::Stage;
+use crate::model::Keyspace;
 use crate::realtime::unique_name;
 use crate::units::Key;
 use std::rc::Rc;
 
 pub struct Names {
-    stage: Rc<Stage>,
+    pub keys: Rc<Keyspace>,
     run: String,
 }
 
 impl Names {
-    pub fn new(stage: Rc<Stage>) -> Self {
-        Self { stage, run: format!("herd{}-", unique_name()) }
+    pub fn new(keys: Rc<Keyspace>) -> Self {
+        Self { keys, run: format!("herd{}-", unique_name()) }
     }
 
     /// `herd`, the run, the group's number from 0 and the key's rank from 1.
     pub fn key(&self, key: Key) -> String {
-        format!("{}{}-{}", self.run, key.group, self.stage.keys.rank(key))
+        format!("{}{}-{}", self.run, key.group, self.keys.rank(key))
     }
 
     /// No key's value is part of another's, or of a page that merely repeats the URL.
@@ -29,6 +29,6 @@ impl Names {
     /// The key of this run that is anywhere in `text`.
     pub fn find(&self, text: &str) -> Option<Key> {
         let mut numbers = text.split_once(&self.run)?.1.split(|c: char| !c.is_ascii_digit());
-        self.stage.keys.with_rank(numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?)
+        self.keys.with_rank(numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?)
     }
 }

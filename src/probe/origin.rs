@@ -1,9 +1,11 @@
 //! The fake database, served over HTTP to the system under test.
 
-use super::expiries::Expiry;
 use super::names::Names;
+use super::outside::News;
 use crate::failure::Failure;
-use crate::model::{Stage, World};
+use crate::realtime::Post;
+use crate::scenario::Setup;
+use crate::units::Key;
 use http_body_util::Full;
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{CACHE_CONTROL, CONTENT_TYPE};
@@ -11,32 +13,29 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
-use std::{
-    cell::{Cell, RefCell},
-    io,
-    net::SocketAddr,
-    rc::Rc,
-};
+use scopeguard::ScopeGuard;
+use std::{cell::Cell, io, net::SocketAddr, rc::Rc, sync::Arc};
 use tokio::net::{TcpListener, TcpSocket};
 
 /// The system lowers it to its own limit.
 const BACKLOG: u32 = 65_535;
 
 pub struct Origin {
-    world: World,
+    setup: Arc<Setup>,
     names: Rc<Names>,
+    post: Post<News>,
     /// Until then it answers at once, to warm the cache.
     counting: Cell<bool>,
     reached: Cell<bool>,
-    expiries: Rc<RefCell<Vec<Expiry>>>,
+    queries: Cell<u64>,
 }
 
 impl Origin {
     pub fn listen(
         address: SocketAddr,
-        world: World,
+        setup: Arc<Setup>,
         names: Rc<Names>,
-        expiries: Rc<RefCell<Vec<Expiry>>>,
+        post: Post<News>,
     ) -> Result<Rc<Self>, Failure> {
         let bind = || {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -46,8 +45,9 @@ impl Origin {
         };
         let listener =
             bind().map_err(|cause| Failure::Run(format!("cannot serve the origin at {address}: {cause}")))?;
-        let origin = Rc::new(Self { world, names, expiries, counting: Cell::new(false), reached: Cell::new(false) });
-        origin.world.stage.executor.spawn(origin.clone().accept(listener));
+        let (counting, reached, queries) = Default::default();
+        let origin = Rc::new(Self { setup, names, post, counting, reached, queries });
+        tokio::task::spawn_local(origin.clone().accept(listener));
         Ok(origin)
     }
 
@@ -65,7 +65,7 @@ impl Origin {
                 Ok((stream, _)) => {
                     let origin = self.clone();
                     // A peer that hangs up drops its request, which gives up the query.
-                    self.world.stage.executor.spawn(async move {
+                    tokio::task::spawn_local(async move {
                         _ = http1::Builder::new()
                             .serve_connection(TokioIo::new(stream), service_fn(|request| origin.answer(request)))
                             .await;
@@ -73,11 +73,22 @@ impl Origin {
                 }
                 Err(cause) if cause.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(cause) => {
-                    out_of_sockets(&self.world.stage, &cause);
-                    return self.world.stage.fail(format!("the origin cannot accept connections: {cause}"));
+                    out_of_sockets(&self.post, &cause);
+                    return self.post.send(Err(format!("the origin cannot accept connections: {cause}")));
                 }
             }
         }
+    }
+
+    /// Whether it succeeds.
+    async fn query(&self, key: Key) -> bool {
+        let (number, (succeeded, result)) =
+            (self.queries.replace(self.queries.get() + 1), tokio::sync::oneshot::channel());
+        self.post.send(Ok(News::Queried { number, key, succeeded }));
+        let hang_up = scopeguard::guard((), |()| self.post.send(Ok(News::HungUp { number })));
+        let succeeded = result.await.unwrap_or(false);
+        ScopeGuard::into_inner(hang_up);
+        succeeded
     }
 
     async fn answer(&self, request: Request<Incoming>) -> hyper::http::Result<Response<Full<Bytes>>> {
@@ -95,16 +106,9 @@ impl Origin {
             return respond(status, "no-store", "no key of this run\n".into());
         };
         self.reached.set(true);
-        let (group, counting) = (&self.world.stage.scenario.fields.keys[key.group as usize], self.counting.get());
-        let is_watched = counting && self.world.stage.keys.rank(key) == 1;
-        if is_watched {
-            self.expiries.borrow_mut()[key.group as usize].load_began(self.world.stage.now());
-        }
-        if counting && self.world.database.query(key, None).await.is_err() {
+        let (group, counting) = (&self.setup.fields.keys[key.group as usize], self.counting.get());
+        if counting && !self.query(key).await {
             return respond(StatusCode::SERVICE_UNAVAILABLE, "no-store", "the query failed\n".into());
-        }
-        if is_watched {
-            self.expiries.borrow_mut()[key.group as usize].answered(self.world.stage.now(), group.ttl);
         }
         let fresh_for = if counting { group.ttl } else { group.first_expiry() };
         let caching = if group.cacheable { format!("max-age={}", fresh_for.second()) } else { "no-store".into() };
@@ -113,7 +117,7 @@ impl Origin {
 }
 
 /// Stops the run if herdsim itself lacks files or ports, which would otherwise count against the target.
-pub fn out_of_sockets(stage: &Stage, cause: &io::Error) {
+pub fn out_of_sockets(post: &Post<News>, cause: &io::Error) {
     // ENFILE and EMFILE, which have no `ErrorKind`.
     if matches!(cause.raw_os_error(), Some(23 | 24))
         || matches!(
@@ -121,9 +125,9 @@ pub fn out_of_sockets(stage: &Stage, cause: &io::Error) {
             io::ErrorKind::AddrNotAvailable | io::ErrorKind::AddrInUse | io::ErrorKind::OutOfMemory
         )
     {
-        stage.fail(format!(
+        post.send(Err(format!(
             "herdsim ran out of sockets ({cause}), so the result cannot be trusted. It needs one for each open request \
              and one for each open query: raise `ulimit -Hn`, or lighten the load"
-        ));
+        )));
     }
 }

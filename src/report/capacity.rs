@@ -21,7 +21,7 @@ pub fn blocks(scenario: &str, range: &Range, checks: &str, capacities: &[Capacit
             (None, None) => (Cell::new("not tested", Tone::Bad), Cell::default()),
         };
         table.rows.push(vec![
-            capacity.strategy.as_str().into(),
+            capacity.setup.name().into(),
             passes,
             fails,
             because(capacity).unwrap_or_default().into(),
@@ -32,7 +32,7 @@ pub fn blocks(scenario: &str, range: &Range, checks: &str, capacities: &[Capacit
     }
     let untested = capacities.iter().filter_map(|capacity| {
         let because = untested(capacity).next()?.because.clone()?;
-        Some((&capacity.strategy, (listed(untested(capacity).map(|tried| &tried.text)), because)))
+        Some((capacity.setup.name(), (listed(untested(capacity).map(|tried| &tried.text)), because)))
     });
     let untested = untested.collect_vec();
     for same @ (values, because) in untested.iter().map(|(_, what)| what).unique() {
@@ -45,7 +45,8 @@ pub fn blocks(scenario: &str, range: &Range, checks: &str, capacities: &[Capacit
     let title = format!("{scenario}: {} from {} to {}", range.field, range.text(range.low), range.text(range.high));
     let blocks =
         [Block::Title(title), Block::Text(format!("Passing means {checks}."), Tone::Plain), Block::Table(table)];
-    blocks.into_iter().chain((!notes.is_empty()).then_some(Block::Bullets(notes))).collect()
+    let variants = super::results::variants(capacities.iter().map(|capacity| &*capacity.setup), &[&range.field]);
+    blocks.into_iter().chain(variants).chain((!notes.is_empty()).then_some(Block::Bullets(notes))).collect()
 }
 
 fn are_both_ends_tested(capacity: &Capacity) -> bool {
@@ -69,7 +70,7 @@ fn not_monotonic(capacity: &Capacity) -> String {
     };
     format!(
         "{}: the outcome is not monotonic, so the table shows only one of its edges.{ends} It passes at {}, and fails at {}.",
-        capacity.strategy,
+        capacity.setup.name(),
         values(true),
         values(false)
     )
@@ -96,7 +97,7 @@ pub fn values(scenario: &str, range: &Range, capacity: &Capacity) -> Vec<Value> 
     let [passes, fails] =
         [passing, failing].map(|tried| tried.map(|tried| super::sweep::field_value(&tried.text)).into());
     let untested = Some(untested(capacity).map(|tried| &tried.text).join(" ")).filter(|values| !values.is_empty());
-    let names = [scenario, &capacity.strategy, &range.field, outcome].map(Value::from);
+    let names = [scenario, capacity.setup.name(), &range.field, outcome].map(Value::from);
     let rest = [passes, fails, capacity.is_monotonic().into(), because(capacity).into(), untested.into()];
     names.into_iter().chain(rest).collect()
 }

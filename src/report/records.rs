@@ -3,7 +3,6 @@
 use super::verdicts::lines;
 use crate::gate::Comparison;
 use crate::metrics::{Metric, Row, Summary, Unit};
-use crate::scenario::KeyGroup;
 use crate::units::text::to_cell;
 use serde_json::Value;
 use std::io::{self, Write};
@@ -89,8 +88,8 @@ pub fn group_columns() -> Vec<String> {
     columns(&["scenario", "strategy", "seed", "group"], &Metric::OF_GROUP)
 }
 
-pub fn group_values(row: &Row, groups: &[KeyGroup]) -> impl Iterator<Item = Vec<Value>> {
-    groups.iter().zip(&row.groups).map(|(group, summary)| values(row, Some(&group.name), summary, &Metric::OF_GROUP))
+pub fn group_values(row: &Row) -> impl Iterator<Item = Vec<Value>> {
+    row.groups.iter().map(|(name, figures)| values(row, Some(name), figures, &Metric::OF_GROUP))
 }
 
 pub fn comparison_columns() -> Vec<String> {

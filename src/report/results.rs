@@ -5,7 +5,7 @@ use super::{Block, Cell, Table, Tone, sparklines, terminal};
 use crate::experiment::{Contender, Results};
 use crate::findings::findings;
 use crate::metrics::{Metric, Summary};
-use crate::scenario::{Fields, Traffic};
+use crate::scenario::{Fields, Setup, Traffic, Variation};
 use crate::units::Time;
 use crate::units::words::{counted, listed, percent, significant};
 use itertools::Itertools;
@@ -25,7 +25,7 @@ pub fn blocks(results: &Results) -> Vec<Block> {
 
 pub fn introduction(results: &Results) -> Vec<Block> {
     let (scenario, fields) = (&results.scenario, &results.scenario.fields);
-    let traffic = match scenario.traffic {
+    let traffic = match scenario.plain.traffic {
         Traffic::Open { rate: 0.0 } => "no steady traffic".into(),
         Traffic::Open { rate } => format!("{} requests a second", significant(rate)),
         Traffic::Closed { clients, .. } => counted(clients as f64, "client", "clients"),
@@ -35,7 +35,7 @@ pub fn introduction(results: &Results) -> Vec<Block> {
         seeds => format!("median of seeds {} to {}", seeds.start, seeds.end - 1),
     };
     let mode = results.mode.name.map(|name| format!(" ({name})")).unwrap_or_default();
-    let keys = counted(scenario.key_count() as f64, "key", "keys");
+    let keys = counted(scenario.plain.key_count() as f64, "key", "keys");
     let title = format!("{}{mode}: {traffic}, {keys}, {}, {seeds}", scenario.name(), fields.duration);
     let description =
         (!fields.description.trim().is_empty()).then(|| Block::Text(fields.description.trim().into(), Tone::Plain));
@@ -62,7 +62,25 @@ pub fn comparison(results: &Results) -> Vec<Block> {
     [Block::Table(table)]
         .into_iter()
         .chain(notes.into_iter().flatten().map(|note| Block::Text(note, Tone::Faint)))
+        .chain(variants(results.contenders.iter().map(|contender| &*contender.setup), &[]))
         .collect()
+}
+
+/// What each variant uses and changes. A field in `varied` has no one value.
+pub fn variants<'a>(setups: impl Iterator<Item = &'a Setup>, varied: &[&str]) -> Vec<Block> {
+    let describe = |setup: &Setup| {
+        let Variation { uses, changes } = setup.variation.as_ref()?;
+        let change = |(field, value): &(String, String)| match varied
+            .contains(&format!("variants.{}.{field}", setup.name()).as_str())
+        {
+            true => format!("`{field}` varied"),
+            false => format!("`{field} = {value}`"),
+        };
+        let with = if changes.is_empty() { "" } else { ", with " };
+        Some(format!("{}: {uses}{with}{}", setup.name(), listed(changes.iter().map(change))))
+    };
+    let lines = setups.filter_map(describe).collect_vec();
+    if lines.is_empty() { Vec::new() } else { vec![Block::Heading("Variants".into()), Block::Bullets(lines)] }
 }
 
 /// With `stacked`, a range takes two narrow lines and not one wide one.
@@ -139,13 +157,13 @@ pub fn signed_percent(change: f64) -> String {
 
 fn defaults(results: &Results) -> Option<String> {
     let scenario = &results.scenario;
-    let Fields { database, servers, clients, slo, .. } = &scenario.fields;
+    let Fields { database, servers, clients, slo, .. } = &*scenario.fields;
     let candidates = [
         ("database.cores", format!("{} cores", database.cores.get())),
         ("database.connections", format!("{} connections", database.connections.0)),
         ("servers.count", format!("{} servers", servers.count.0)),
         ("servers.threads", "no thread limit".into()),
-        ("cache.latency", format!("{} cache", scenario.cache_latency())),
+        ("cache.latency", format!("{} cache", scenario.fields.cache.latency())),
         ("clients.timeout", format!("{} timeout", clients.timeout)),
         ("slo", format!("{slo} SLO")),
     ];

@@ -39,11 +39,11 @@ impl RunFiles {
     }
 
     /// Writes a run's timeline and histogram, so that they need not be kept.
-    pub fn add(&mut self, results: &Results, Run { label, seed, outcome }: &Run) -> Result<(), Failure> {
+    pub fn add(&mut self, results: &Results, Run { setup, seed, outcome }: &Run) -> Result<(), Failure> {
         // Only these three cells can need quoting, and they are the same in up to millions of rows.
         let mut names = csv::Writer::from_writer(Vec::new());
         names
-            .write_record([to_cell(results.scenario.name()), to_cell(label), seed.to_string()])
+            .write_record([to_cell(results.scenario.name()), to_cell(setup.name()), seed.to_string()])
             .map_err(std::io::Error::from)?;
         let mut names = names.into_inner().map_err(|cause| cause.into_error())?;
         names.pop();
@@ -79,8 +79,7 @@ impl RunFiles {
 
     pub fn publish(mut self, results: &Results, html: &str) -> Result<(), Failure> {
         Records::csv(&mut self.summary, &summary_columns())?.write_all(results.rows().map(summary_values))?;
-        let groups = results.rows().flat_map(|row| group_values(row, &results.scenario.fields.keys));
-        Records::csv(&mut self.groups, &group_columns())?.write_all(groups)?;
+        Records::csv(&mut self.groups, &group_columns())?.write_all(results.rows().flat_map(group_values))?;
         self.report.write_all(html.as_bytes())?;
         unless_interrupted()?;
         Ok(Draft::publish([self.timeline, self.latency, self.groups, self.report, self.summary])?)

@@ -80,9 +80,11 @@ pub fn introduction(scenario: &Scenario, grid: &Grid) -> Vec<Block> {
     let title =
         Block::Title(format!("{}: sweep of {}{shard}", scenario.name(), counted(grid.size as f64, "point", "points")));
     let runs = scenario.fields.runs.0;
+    let varied: Vec<&str> = grid.axes.iter().map(|axis| axis.field.as_str()).collect();
     [title]
         .into_iter()
         .chain((runs > 1).then(|| Block::Text(format!("Each figure is the median of {runs} runs."), Tone::Faint)))
+        .chain(super::results::variants(scenario.setups.iter().map(|setup| &**setup), &varied))
         .collect()
 }
 

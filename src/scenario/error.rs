@@ -1,6 +1,7 @@
 //! What is wrong with a scenario, and where.
 
-use crate::strategy::Technique;
+use super::Setup;
+use crate::strategy::Techniques;
 use crate::units::Time;
 use crate::units::words::{grouped, unknown};
 
@@ -16,7 +17,7 @@ impl ScenarioError {
 }
 
 /// A field's fault, before it is traced to a line of the file or to an override.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Fault {
     pub path: Vec<String>,
     pub message: String,
@@ -60,6 +61,36 @@ impl Fault {
         self
     }
 
+    pub fn in_variant(mut self, name: &str) -> Self {
+        self.path.splice(0..0, ["variants".into(), name.into()]);
+        self
+    }
+
+    /// If `setup` is a variant, places the fault in it.
+    pub fn of(mut self, setup: &Setup) -> Self {
+        if setup.variation.is_none() {
+            return self;
+        }
+        if let [list, index, ..] = self.path.as_mut_slice()
+            && let ("keys", Ok(group)) = (list.as_str(), index.parse::<usize>())
+        {
+            index.clone_from(&setup.fields.keys[group].name);
+        }
+        self.in_variant(setup.name())
+    }
+
+    /// With a key group under its name, as `--set` and variants write it.
+    pub fn with_group_name(mut self, given: &toml::Table) -> Self {
+        if let [list, index, ..] = self.path.as_mut_slice()
+            && list == "keys"
+            && let Some(group) = index.parse::<usize>().ok().and_then(|index| given.get("keys")?.get(index))
+            && let Some(name) = group.get("name").and_then(toml::Value::as_str).filter(|name| !name.is_empty())
+        {
+            *index = name.into();
+        }
+        self
+    }
+
     /// Rewords serde's errors, which put the name that was given and the names that it knows in backticks.
     pub fn from_serde(error: &serde_path_to_error::Error<toml::de::Error>) -> Self {
         let steps = error.path().iter().map(|step| match step {
@@ -69,7 +100,7 @@ impl Fault {
         let mut path: Vec<String> = steps.collect();
         let original = error.inner().message();
         let names: Vec<&str> = original.split('`').skip(1).step_by(2).collect();
-        let synonyms = [&SYNONYMS[..], &Technique::SYNONYMS].concat();
+        let synonyms = [&SYNONYMS[..], &Techniques::synonyms()].concat();
         let message = match (original.split(" `").next(), names.as_slice()) {
             (Some("unknown field"), [typed, known @ ..]) => {
                 // TOML gives a top-level field that is written too low to the table above it.

@@ -80,7 +80,7 @@ enum Kind {
     ServerCrash,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
     pub at: When,
     /// `None` if it never ends.
@@ -90,7 +90,7 @@ pub struct Event {
     pub effect: Effect,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     Burst {
         requests: u64,

@@ -1,6 +1,7 @@
 //! The tables of a scenario file, with their defaults. The doc comments become the JSON Schema's descriptions.
 
 use super::event::EventFields;
+use super::variants;
 use crate::strategy::{Settings, Strategy};
 use crate::units::{Count, Delay, Limit, Number, Time};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
@@ -18,9 +19,9 @@ pub struct Fields {
     pub description: String,
     /// Requests begin from time 0 until this.
     pub duration: Time,
-    /// What to compare: `none`, or techniques joined by `+`.
-    #[serde(default = "Strategy::defaults")]
-    pub strategies: Vec<Strategy>,
+    /// What to compare: `none`, techniques joined by `+`, or variants. By default the examples, and every variant.
+    #[schemars(example = Strategy::DEFAULTS)]
+    pub strategies: Option<Vec<String>>,
     /// Run i, from 0, uses seed + i.
     #[serde(default = "one")]
     pub seed: Count,
@@ -42,6 +43,10 @@ pub struct Fields {
     pub events: Vec<EventFields>,
     #[serde(default)]
     pub strategy: Settings,
+    /// Strategies with a name and settings of their own.
+    #[serde(default, skip_serializing_if = "toml::Table::is_empty")]
+    #[schemars(schema_with = "variants::schema")]
+    pub variants: toml::Table,
     /// Each strategy's checks, such as "p99 < 300ms".
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub gate: BTreeMap<String, Vec<String>>,
@@ -61,11 +66,9 @@ fn forbid_null(schema: &mut Schema) {
         schema.remove("default");
     }
     for (keyword, null) in [("type", json!("null")), ("anyOf", json!({ "type": "null" }))] {
-        schema
-            .get_mut(keyword)
-            .and_then(Value::as_array_mut)
-            .into_iter()
-            .for_each(|choices| choices.retain(|choice| *choice != null));
+        if let Some(choices) = schema.get_mut(keyword).and_then(Value::as_array_mut) {
+            choices.retain(|choice| *choice != null);
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! `--set FIELD=VALUE`.
 
-use crate::units::words::{printable, quoted, unknown};
+use crate::units::words::{name_at_start, printable, quoted, unknown};
 use toml::{Table, Value};
 
 /// One change to a scenario file's values.
@@ -26,27 +26,38 @@ impl Override {
         }
     }
 
-    /// The field's path, with a key group's name replaced by its index.
-    pub fn path(&self, table: &Table) -> Result<Vec<String>, String> {
-        let steps = |text: &str| {
+    /// A field's path, with a key group's name replaced by its index.
+    pub fn path(field: &str, table: &Table) -> Result<Vec<String>, String> {
+        let steps = |text: &str| -> Vec<String> {
             text.split('.').filter(|step| !step.is_empty()).map(|step| step.trim_matches('"').to_string()).collect()
         };
-        let Some(rest) = self.field.strip_prefix("keys.") else { return Ok(steps(&self.field)) };
+        if let Some((list @ ("variants" | "gate"), rest)) = field.split_once('.') {
+            let names = table.get("variants").and_then(Value::as_table).into_iter().flat_map(Table::keys);
+            let names: Vec<&str> = names.map(String::as_str).collect();
+            return Ok(match name_at_start(rest, &names).map(|index| names[index]) {
+                Some(name) => [vec![list.into(), name.into()], steps(&rest[name.len()..])].concat(),
+                None => steps(field),
+            });
+        }
+        let Some(rest) = field.strip_prefix("keys.") else { return Ok(steps(field)) };
         let groups = table.get("keys").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
         let names: Vec<&str> =
             groups.iter().map(|group| group.get("name").and_then(Value::as_str).unwrap_or("")).collect();
-        // A name may hold dots, so take the longest that fits.
-        let fits = |name: &str| rest.strip_prefix(name).is_some_and(|tail| tail.is_empty() || tail.starts_with('.'));
         let first = rest.split('.').next().unwrap_or(rest);
-        match names.iter().enumerate().filter(|(_, name)| fits(name)).max_by_key(|(_, name)| name.len()) {
-            Some((index, name)) => Ok(steps(&format!("keys.{index}{}", &rest[name.len()..]))),
-            None if first.parse::<usize>().is_ok() => Ok(steps(&self.field)),
+        match name_at_start(rest, &names) {
+            Some(index) => Ok(steps(&format!("keys.{index}{}", &rest[names[index].len()..]))),
+            None if first.parse::<usize>().is_ok() => Ok(steps(field)),
             None => Err(format!("{} (the path is keys.NAME.FIELD)", unknown("key group", first, &names, &[]))),
         }
     }
 
     pub fn apply(&self, table: &mut Table) -> Result<(), String> {
-        let path = self.path(table)?;
+        Self::place(&self.field, table, |path| self.toml_value(path))
+    }
+
+    /// Sets a field to what `value` makes for its path.
+    pub(super) fn place(field: &str, table: &mut Table, value: impl FnOnce(&[String]) -> Value) -> Result<(), String> {
+        let path = Self::path(field, table)?;
         let (first, rest) = path.split_first().ok_or("name a field")?;
         let empty = || if first == "events" { Value::Array(Vec::new()) } else { Value::Table(Table::new()) };
         let mut place = table.entry(first).or_insert_with(empty);
@@ -66,7 +77,7 @@ impl Override {
                 }
             };
         }
-        *place = self.toml_value(&path);
+        *place = value(&path);
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! How a scenario's requests fall on its keys, and which keys are hot enough to stampede.
 
-use super::{Effect, Event, KeyGroup, Scenario, Traffic, When};
+use super::{Effect, Event, KeyGroup, Setup, Traffic, When};
 use crate::units::Time;
 
 /// A group is hot if this many requests for its hottest key can arrive during one query.
@@ -35,14 +35,14 @@ impl KeyGroup {
     }
 }
 
-impl Scenario {
+impl Setup {
     /// A group's share of the requests that name no group.
-    pub(crate) fn share_of_traffic(&self, group: usize) -> f64 {
+    pub fn share_of_traffic(&self, group: usize) -> f64 {
         if self.total_weight > 0.0 { self.fields.keys[group].weight.0 / self.total_weight } else { 0.0 }
     }
 
     /// The clients' requests a second while every read is a hit.
-    pub(crate) fn steady_rate(&self) -> f64 {
+    pub fn steady_rate(&self) -> f64 {
         match self.traffic {
             Traffic::Open { rate } => rate,
             Traffic::Closed { clients, think } => {
@@ -52,7 +52,7 @@ impl Scenario {
     }
 
     /// The groups that a run must test.
-    pub(crate) fn hot_groups(&self) -> &[usize] {
+    pub fn hot_groups(&self) -> &[usize] {
         let is_hot = |&index: &usize| {
             let group = &self.fields.keys[index];
             !group.background && self.most_requests_in_a_query(index) * group.bands()[0].share >= HOT * (1.0 - 1e-9)

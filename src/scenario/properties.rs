@@ -2,6 +2,8 @@
 
 use super::templates::TEMPLATES;
 use super::{Scenario, Selection, Source};
+use crate::experiment::Trial;
+use crate::gate::Standing;
 use crate::units::Time;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -49,7 +51,7 @@ proptest! {
     #[test]
     fn any_field_takes_any_value_or_says_why_not(field: Index, value in awkward_value()) {
         let scenario = Scenario::parse("s", SMALL).unwrap();
-        let paths = leaf_paths(&toml::Value::try_from(&scenario.fields).unwrap(), "");
+        let paths = leaf_paths(&toml::Value::try_from(&*scenario.fields).unwrap(), "");
         match scenario.with(&format!("{}={value}", field.get(&paths))) {
             Ok(changed) => {
                 let outcome = crate::simulate(&changed, changed.strategies().next().unwrap(), 1).unwrap();
@@ -60,7 +62,7 @@ proptest! {
     }
 
     #[test]
-    fn any_path_is_followed_or_refused(path in "(keys|events|clients|gate|strategy|a|0|7|ttl|\"|)(\\.(a|0|7|ttl|think|mean|\"|)){0,3}") {
+    fn any_path_is_followed_or_refused(path in "(keys|events|clients|gate|strategy|variants|a|0|7|ttl|\"|)(\\.(a|0|7|ttl|think|mean|\"|)){0,3}") {
         if let Ok(changed) = Scenario::parse("s", SMALL).unwrap().with(&format!("{path}=7s")) {
             prop_assert!(changed.to_toml().contains("\"7s\""));
         }
@@ -73,10 +75,15 @@ proptest! {
     }
 
     #[test]
-    fn a_check_is_refused_or_fails_without_runs(name in "p99|error_rate|recovered|hits|\\PC{0,5}", operator in "[<>=! ≤]{0,3}", limit in awkward_value(), of in "( of none| of|)") {
-        if let Ok(check) = crate::gate::Check::parse(&format!("{name}{operator}{limit}{of}"), &[]) {
-            let rule = crate::gate::Rule { subject: "none".into(), check, skipped: false };
-            prop_assert_eq!(rule.judge(&[]).standing, crate::gate::Standing::Failed);
+    fn of_a_check_and_its_opposite_exactly_one_holds(name in "p99|error_rate|hits|a.misses|\\PC{0,5}", limit in awkward_value(), of in "( of none| of|)", strict: bool) {
+        let scenario = Scenario::parse("s", SMALL).unwrap();
+        let [below, above] = if strict { ["<", ">="] } else { ["<=", ">"] };
+        let checks = [below, above].map(|operator| format!("{name} {operator} {limit}{of}"));
+        if let Ok(gated) = scenario.source.scenario(&Selection { checks: checks.into(), ..Selection::default() }) {
+            let rows: Vec<_> = Trial::all(&gated).map(|trial| trial.summarise(&|_| ()).unwrap()).collect();
+            let mut standings: Vec<_> = gated.rules.iter().map(|rule| rule.judge(&rows).standing).collect();
+            standings.sort();
+            prop_assert_eq!(standings, [Standing::Passed, Standing::Failed]);
         }
     }
 }

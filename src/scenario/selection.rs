@@ -1,11 +1,12 @@
 //! Which strategies run, and which checks apply to them.
 
-use super::Fields;
+use super::Setup;
 use super::error::Fault;
-use crate::gate::{Check, Rule, group_named_by};
+use crate::gate::{Check, Rule};
 use crate::strategy::{Strategy, identity};
-use crate::units::words::quoted;
+use crate::units::words::{name_at_start, quoted};
 use itertools::Itertools;
+use std::collections::BTreeMap;
 
 /// The name of a probe's row unless `--label` gives another.
 pub const DEFAULT_LABEL: &str = "target";
@@ -14,7 +15,7 @@ pub const DEFAULT_LABEL: &str = "target";
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// In place of the file's `strategies`.
-    pub strategies: Option<Vec<Strategy>>,
+    pub strategies: Option<Vec<String>>,
     /// `STRATEGY: CHECK`, or `CHECK` for every strategy.
     pub checks: Vec<String>,
     /// For a probe: the one row, in place of any strategy.
@@ -23,121 +24,148 @@ pub struct Selection {
     pub without_gate: bool,
 }
 
+pub(super) struct Selected {
+    pub setups: Vec<Setup>,
+    pub rules: Vec<Rule>,
+    /// The part of the file's `[gate]` that applies.
+    pub gate: BTreeMap<String, Vec<String>>,
+}
+
 impl Selection {
-    /// Settles `fields.strategies` and gives the rules. `narrowed` says that an override replaced the file's list.
-    pub(super) fn apply(&self, fields: &mut Fields, narrowed: bool) -> Result<Vec<Rule>, Fault> {
-        let listed = std::mem::take(&mut fields.strategies);
-        if let Some((index, twin)) = listed.iter().enumerate().duplicates_by(|(_, one)| identity(one.name())).next() {
-            return Err(Fault::new("", format!("`{twin}` is listed twice, in some order")).within("strategies", index));
+    /// `plain` is the scenario with no defence. `narrowed` says that an override replaced the file's `strategies`.
+    pub(super) fn apply(&self, plain: &Setup, variants: &[Setup], narrowed: bool) -> Result<Selected, Fault> {
+        let mut names = Names { plain, variants, listed: Vec::new() };
+        let by_default =
+            || Strategy::DEFAULTS.into_iter().chain(variants.iter().map(Setup::name)).map(String::from).collect();
+        for (index, name) in plain.fields.strategies.clone().unwrap_or_else(by_default).iter().enumerate() {
+            let refuse = |cause| Fault::new("", cause).within("strategies", index);
+            if find(&names.listed, name).is_some() {
+                return Err(refuse(format!("`{name}` is listed twice, in some order")));
+            }
+            names.listed.push(names.resolve(name).map_err(refuse)?);
         }
-        let as_listed = |strategy: &Strategy| listed.iter().find(|one| *one == strategy).unwrap_or(strategy).clone();
-        let named = self.strategies.as_ref().unwrap_or(&listed).iter().map(as_listed);
-        let mut running = named.unique_by(|one| identity(one.name())).collect_vec();
-        if running.is_empty() {
+        let mut setups = match &self.strategies {
+            Some(asked) => {
+                let asked = asked.iter().unique_by(|name| identity(name)).map(|name| names.resolve(name));
+                asked.collect::<Result<_, _>>().map_err(|cause| Fault::new("", format!("--strategy: {cause}")))?
+            }
+            None => names.listed.clone(),
+        };
+        if setups.is_empty() {
             return Err(Fault::new("strategies", "name at least one, or remove the line to compare all"));
         }
-        let rows = match &self.label {
-            Some(label) => vec![label.clone()],
-            None => running.iter().map(Strategy::to_string).collect(),
-        };
-        let reader = RuleReader {
-            rows,
-            listed: &listed,
-            groups: fields.keys.iter().map(|group| group.name.as_str()).collect(),
-            is_probe: self.label.is_some(),
-            may_skip: narrowed || self.strategies.is_some(),
-        };
+        if let Some(label) = &self.label {
+            setups = vec![plain.labelled(label)];
+        }
+        let rows = setups.clone();
+        let reader =
+            RuleReader { names, rows, is_probe: self.label.is_some(), may_skip: narrowed || self.strategies.is_some() };
 
-        let mut rules = Vec::new();
-        for (subject, checks) in &fields.gate {
+        let (mut rules, mut gate) = (Vec::new(), BTreeMap::new());
+        for (name, checks) in &plain.fields.gate {
             let fault =
-                |rest: &[String], message| Fault { path: [&["gate".into(), subject.clone()], rest].concat(), message };
-            let (subject, skipped) = reader.subject(subject, true).map_err(|message| fault(&[], message))?;
+                |rest: &[String], message| Fault { path: [&["gate".into(), name.clone()], rest].concat(), message };
+            let (subject, skipped) = reader.subject_in_file(name).map_err(|message| fault(&[], message))?;
             for (index, check) in checks.iter().enumerate() {
-                let check = reader.check(check, skipped).map_err(|message| fault(&[index.to_string()], message))?;
-                rules.push(Rule { subject: subject.clone(), check, skipped });
+                rules.push(
+                    reader.rule(&subject, check, skipped).map_err(|message| fault(&[index.to_string()], message))?,
+                );
             }
+            gate.extend((!skipped).then(|| (name.clone(), checks.clone())));
         }
         if self.without_gate {
-            rules.clear();
+            (rules, gate) = Default::default();
         }
-        // What is left of `fields` is shown as the effective scenario, and must be valid by itself.
-        fields.gate.retain(|subject, _| !self.without_gate && matches!(reader.subject(subject, true), Ok((_, false))));
         for text in &self.checks {
             rules.extend(
-                reader
-                    .option(text)
-                    .map_err(|message| Fault::new("", format!("--check {}: {message}", quoted(text))))?,
+                reader.option(text).map_err(|cause| Fault::new("", format!("--check {}: {cause}", quoted(text))))?,
             );
         }
         for other in rules.iter().filter(|rule| !rule.skipped).filter_map(|rule| rule.check.relative_to.as_ref()) {
-            let other: Strategy = other.parse().expect("it was checked");
-            if !running.contains(&other) {
-                running.push(other);
+            if find(&setups, other).is_none() {
+                setups.extend(reader.names.resolve(other));
             }
         }
-        fields.strategies = running;
-        Ok(rules)
+        Ok(Selected { setups, rules, gate })
+    }
+}
+
+fn find<'a>(setups: &'a [Setup], name: &str) -> Option<&'a Setup> {
+    let name = identity(name);
+    setups.iter().find(|setup| identity(setup.name()) == name)
+}
+
+/// What the names in one scenario stand for.
+struct Names<'a> {
+    plain: &'a Setup,
+    variants: &'a [Setup],
+    listed: Vec<Setup>,
+}
+
+impl Names<'_> {
+    /// A strategy that the file lists keeps the file's spelling.
+    fn resolve(&self, name: &str) -> Result<Setup, String> {
+        if let Some(known) = find(&self.listed, name).or_else(|| find(self.variants, name)) {
+            return Ok(known.clone());
+        }
+        let variants = self.variants.iter().map(Setup::name).collect_vec();
+        Ok(Setup { strategy: Strategy::parse(name, &self.plain.fields.strategy, &variants)?, ..self.plain.clone() })
     }
 }
 
 struct RuleReader<'a> {
-    rows: Vec<String>,
-    listed: &'a [Strategy],
-    groups: Vec<&'a str>,
+    names: Names<'a>,
+    rows: Vec<Setup>,
     is_probe: bool,
-    /// Whether the command line left strategies out, so that checks of absent ones are no mistake.
+    /// Whether the command line left strategies out, so that the file's checks of absent ones are no mistake.
     may_skip: bool,
 }
 
 impl RuleReader<'_> {
-    /// The row that `name` means, and whether its checks are skipped.
-    fn subject(&self, name: &str, in_file: bool) -> Result<(String, bool), String> {
-        let name = name.trim();
-        if let Some(row) = self.rows.iter().find(|row| identity(row) == identity(name)) {
-            return Ok((row.clone(), false));
-        }
-        // One file may hold the checks of `run` and those of `probe`.
-        match (name.parse::<Strategy>(), self.is_probe) {
-            (Ok(strategy), true) if in_file => Ok((strategy.to_string(), true)),
-            (_, true) => {
-                Err(format!("the probe's row is {}, not {}: see --label", quoted(&self.rows[0]), quoted(name)))
+    fn row(&self, name: &str) -> Result<&Setup, String> {
+        find(&self.rows, name).ok_or_else(|| match self.names.resolve(name) {
+            _ if self.is_probe => {
+                format!("the probe's row is {}, not {}: see --label", quoted(self.rows[0].name()), quoted(name.trim()))
             }
-            (Ok(strategy), false) if self.may_skip && in_file => Ok((strategy.to_string(), true)),
-            (Ok(strategy), false) if self.may_skip => {
-                Err(format!("`{strategy}` does not run, so this check would judge nothing: add it to --strategy"))
+            Ok(setup) if self.may_skip => {
+                format!("`{}` does not run, so this check would judge nothing: add it to --strategy", setup.name())
             }
-            (Ok(strategy), false) => {
-                Err(format!("`{strategy}` is not among `strategies`, so its checks would never run: add it"))
-            }
-            (Err(_), false) if in_file && name == DEFAULT_LABEL => Ok((name.into(), true)),
-            (Err(message), false) => Err(message),
-        }
+            Ok(setup) => format!("`{}` is not among `strategies`, so its checks would never run: add it", setup.name()),
+            Err(cause) => cause,
+        })
     }
 
-    fn check(&self, text: &str, skipped: bool) -> Result<Check, String> {
-        let mut check = Check::parse(text, &self.groups)?;
+    /// What a name under `[gate]` means, and whether its checks are skipped. One file may hold the checks of `run` and
+    /// those of `probe`.
+    fn subject_in_file(&self, name: &str) -> Result<(Setup, bool), String> {
+        self.row(name).map(|row| (row.clone(), false)).or_else(|cause| match self.names.resolve(name) {
+            Ok(setup) if self.is_probe || self.may_skip => Ok((setup, true)),
+            Err(_) if !self.is_probe && name.trim() == DEFAULT_LABEL => {
+                Ok((self.names.plain.labelled(DEFAULT_LABEL), true))
+            }
+            _ => Err(cause),
+        })
+    }
+
+    fn rule(&self, subject: &Setup, text: &str, skipped: bool) -> Result<Rule, String> {
+        let mut check = Check::parse(text, &subject.group_names())?;
         if let Some(other) = &mut check.relative_to {
             if self.is_probe && !skipped {
                 return Err(format!("a probe has one row, so it cannot compare with `{other}`"));
             }
-            let strategy: Strategy = other.parse()?;
-            *other = self.listed.iter().find(|one| **one == strategy).unwrap_or(&strategy).to_string();
+            *other = find(&self.rows, other).cloned().map_or_else(|| self.names.resolve(other), Ok)?.strategy.name;
         }
-        Ok(check)
+        Ok(Rule { subject: subject.name().into(), check, skipped })
     }
 
     fn option(&self, text: &str) -> Result<Vec<Rule>, String> {
         // A label and a key group's name may both hold a colon.
         let mut splits = text.match_indices(':').map(|(at, _)| (&text[..at], &text[at + 1..]));
-        let known = splits.find(|(subject, _)| self.subject(subject, false).is_ok());
-        let split =
-            known.or_else(|| text.split_once(':').filter(|_| group_named_by(text.trim(), &self.groups).is_none()));
-        let (subjects, check) = match split {
-            Some((subject, check)) => (vec![self.subject(subject, false)?.0], check),
-            None => (self.rows.clone(), text),
-        };
-        let rule = |subject| Ok(Rule { subject, check: self.check(check, false)?, skipped: false });
-        subjects.into_iter().map(rule).collect()
+        let is_about_group = name_at_start(text.trim(), &self.rows[0].group_names()).is_some();
+        match splits.find(|(subject, _)| self.row(subject).is_ok()).or(text.split_once(':').filter(|_| !is_about_group))
+        {
+            Some((subject, check)) => Ok(vec![self.rule(self.row(subject)?, check, false)?]),
+            None => self.rows.iter().map(|row| self.rule(row, text, false)).collect(),
+        }
     }
 }

@@ -1,15 +1,14 @@
 //! A scenario file's text, and the way from it to a [`Scenario`] or to an error with a line number.
 
 use super::error::Fault;
-use super::{Fields, Override, Scenario, ScenarioError, Scope, Selection, limits, validate};
+use super::selection::Selected;
+use super::{Override, Scenario, ScenarioError, Selection, limits, validate, variants};
 use crate::units::text::read_text;
 use crate::units::words::printable;
 use crate::units::{Share, Time};
 use std::{path::Path, sync::Arc};
+use toml::Table;
 use toml::de::{DeTable, DeValue};
-use toml::{Table, Value};
-
-const SINGLE_TABLES: [&str; 6] = ["clients", "servers", "cache", "database", "strategy", "gate"];
 
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -54,33 +53,27 @@ impl Source {
     }
 
     fn build(&self, given: &Table, selection: &Selection) -> Result<Scenario, Fault> {
-        // serde would read a list as a table's fields in order.
-        if let Some((name, _)) =
-            given.iter().find(|(name, value)| value.is_array() && SINGLE_TABLES.contains(&name.as_str()))
-        {
-            return Err(Fault::new(name, format!("there is only one: write [{name}], in single brackets")));
+        let plain = validate::tables(given)?;
+        let variants = variants::resolve_all(&plain.fields.variants, given)?;
+        for setup in [&plain].into_iter().chain(&variants) {
+            validate::whole(setup).map_err(|fault| fault.of(setup))?;
         }
-        let mut fields: Fields =
-            serde_path_to_error::deserialize(given.clone()).map_err(|error| Fault::from_serde(&error))?;
-        // A cache in each server has no one default: its locks are slower than its entries.
-        if fields.cache.scope == Scope::Shared {
-            fields.cache.latency = Some(fields.cache.latency());
-        }
-        let (traffic, events) = validate::tables(&fields)?;
         let narrowed = self.overrides.iter().any(|change| change.field.starts_with("strategies"));
-        let rules = selection.apply(&mut fields, narrowed)?;
-        let scenario = Scenario {
+        let Selected { setups, rules, gate } = selection.apply(&plain, &variants, narrowed)?;
+        for setup in setups.iter().filter(|setup| setup.variation.is_none()) {
+            validate::whole(setup)?;
+        }
+        let setups = setups.into_iter().map(Arc::new).collect();
+        Ok(Scenario {
             source: self.clone(),
-            total_weight: fields.keys.iter().map(|group| group.weight.0).sum(),
-            hot_groups: Default::default(),
-            given: given.clone(),
-            fields,
-            traffic,
-            events,
+            fields: plain.fields.clone(),
+            plain: plain.into(),
+            setups,
             rules,
-        };
-        validate::whole(&scenario)?;
-        Ok(scenario)
+            gate,
+            is_probed: selection.label.is_some(),
+            given: given.clone(),
+        })
     }
 
     fn syntax_error(&self, error: &toml::de::Error) -> ScenarioError {
@@ -109,11 +102,11 @@ impl Source {
     }
 
     /// Traces a fault to the override or the line that caused it.
-    pub(super) fn place(&self, Fault { path, message }: Fault, given: &Table) -> ScenarioError {
-        let message = if path.is_empty() { message } else { format!("{}: {message}", spell(&path, given)) };
+    pub(super) fn place(&self, fault: Fault, given: &Table) -> ScenarioError {
+        let (spelt, Fault { path, message }) = (fault.clone().with_group_name(given).path.join("."), fault);
+        let message = if path.is_empty() { message } else { format!("{spelt}: {message}") };
         let touches = |change: &&Override| {
-            change
-                .path(given)
+            Override::path(&change.field, given)
                 .is_ok_and(|changed| !path.is_empty() && (path.starts_with(&changed) || changed.starts_with(&path)))
         };
         match self.overrides.iter().rev().find(touches) {
@@ -149,18 +142,4 @@ impl Source {
             None => format!("{file}: {message}"),
         })
     }
-}
-
-/// A path as `--set` takes it, with a key group under its name.
-fn spell(path: &[String], given: &Table) -> String {
-    let mut steps: Vec<&str> = path.iter().map(String::as_str).collect();
-    if let ["keys", index, ..] = steps.as_mut_slice() {
-        let group = index.parse::<usize>().ok().and_then(|index| given.get("keys")?.get(index));
-        *index = group
-            .and_then(|group| group.get("name"))
-            .and_then(Value::as_str)
-            .filter(|name| !name.is_empty())
-            .unwrap_or(index);
-    }
-    steps.join(".")
 }

@@ -2,8 +2,8 @@
 
 use super::error::{Fault, above_zero, in_range};
 use super::fields::Clients;
-use super::{Effect, Event, Fields, KeyGroup, Scenario, Start, Traffic, When, limits};
-use crate::strategy::Technique;
+use super::{Effect, Fields, KeyGroup, Setup, Start, Traffic, When, limits};
+use crate::strategy::Techniques;
 use crate::units::words::{grouped, quoted};
 use crate::units::{Count, Limit, Time};
 use itertools::Itertools;
@@ -27,8 +27,18 @@ fn run_length(path: &str, span: Time) -> Result<(), Fault> {
     Ok(())
 }
 
-/// Checks each table by itself.
-pub fn tables(fields: &Fields) -> Result<(Traffic, Vec<Event>), Fault> {
+const SINGLE_TABLES: [&str; 7] = ["clients", "servers", "cache", "database", "strategy", "variants", "gate"];
+
+/// Reads the values, and checks each table by itself. The result has no defence.
+pub fn tables(given: &toml::Table) -> Result<Setup, Fault> {
+    // serde would read a list as a table's fields in order.
+    if let Some((name, _)) =
+        given.iter().find(|(name, value)| value.is_array() && SINGLE_TABLES.contains(&name.as_str()))
+    {
+        let example = if name == "variants" { "variants.NAME" } else { name };
+        return Err(Fault::new(name, format!("this is not a list: write [{example}], in single brackets")));
+    }
+    let fields: Fields = serde_path_to_error::deserialize(given.clone()).map_err(|error| Fault::from_serde(&error))?;
     run_length("duration", fields.duration)?;
     count("runs", fields.runs, 1, limits::RUNS)?;
     above_zero("slo", fields.slo)?;
@@ -54,14 +64,18 @@ pub fn tables(fields: &Fields) -> Result<(Traffic, Vec<Event>), Fault> {
     count("database.connections", fields.database.connections, 1, u64::MAX)?;
     at_least_one("database.cores", fields.database.cores)?;
     fields.database.timeout.0.map_or(Ok(()), |timeout| above_zero("database.timeout", timeout))?;
-    above_zero("strategy.distributed-lock.ttl", fields.strategy.distributed_lock.ttl)?;
-    above_zero("strategy.distributed-lock.poll", fields.strategy.distributed_lock.poll.mean())?;
-    count("strategy.prewarm.concurrency", fields.strategy.prewarm.concurrency, 1, limits::WARMERS)?;
+    check_settings(&Techniques::named(Techniques::NAMES, &fields.strategy), &[])?;
+    count("variants", Count(fields.variants.len() as u64), 0, limits::VARIANTS)?;
 
     count("events", Count(fields.events.len() as u64), 0, limits::LIST)?;
     let events = fields.events.iter().enumerate();
-    let events = events.map(|(index, event)| event.check(fields).map_err(|fault| fault.within("events", index)));
-    Ok((traffic, events.try_collect()?))
+    let events = events.map(|(index, event)| event.check(&fields).map_err(|fault| fault.within("events", index)));
+    let events = events.try_collect()?;
+    Ok(Setup::new(fields, traffic, events))
+}
+
+fn check_settings(techniques: &Techniques, ttls: &[(&str, Time)]) -> Result<(), Fault> {
+    techniques.check(ttls).map_err(|(setting, cause)| Fault::new(&format!("strategy.{setting}"), cause))
 }
 
 fn clients(clients: &Clients) -> Result<Traffic, Fault> {
@@ -109,37 +123,39 @@ fn key_group(group: &KeyGroup) -> Result<(), Fault> {
     }
 }
 
-/// Checks what depends on several tables, or on which strategies run.
-pub fn whole(scenario: &Scenario) -> Result<(), Fault> {
-    let Fields { keys, duration, strategy: settings, .. } = &scenario.fields;
-    if scenario.key_count().saturating_mul(scenario.copies()) as u64 > limits::ENTRIES {
+/// Checks what depends on several tables, or on the strategy.
+pub fn whole(setup: &Setup) -> Result<(), Fault> {
+    let Fields { keys, duration, .. } = &*setup.fields;
+    if setup.key_count().saturating_mul(setup.copies()) as u64 > limits::ENTRIES {
         let largest = keys.iter().position_max_by_key(|group| group.count.0).unwrap_or(0);
         let [keys, copies, most] =
-            [scenario.key_count(), scenario.copies(), limits::ENTRIES as usize].map(|n| grouped(n as f64));
+            [setup.key_count(), setup.copies(), limits::ENTRIES as usize].map(|n| grouped(n as f64));
         let message =
             format!("past the limit: {keys} keys in {copies} copies of the cache are more than {most} entries");
         return Err(Fault::new("count", message).within("keys", largest));
     }
-    if most_requests(scenario) > limits::REQUESTS {
+    if most_requests(setup) > limits::REQUESTS {
         let most = grouped(limits::REQUESTS);
         let message =
             format!("past the limit: a run could make more than {most} requests; shorten it or thin the traffic");
         return Err(Fault::new("duration", message));
     }
-    let jitter = |ttl| if scenario.uses(Technique::Jitter) { settings.jitter.bounds(ttl) } else { (ttl, ttl) };
-    if let Some(group) = keys.iter().find(|group| group.cacheable && jitter(group.ttl).0 <= Time::ZERO) {
-        let message =
-            format!("could leave nothing of the {} TTL of {}: make it smaller", group.ttl, quoted(&group.name));
-        return Err(Fault::new("strategy.jitter.spread", message));
-    }
-    for (index, event) in scenario.events.iter().enumerate().filter(|(_, event)| event.at == When::Expiry) {
+    let techniques = &setup.strategy.techniques;
+    check_settings(
+        techniques,
+        &keys.iter().filter(|group| group.cacheable).map(|group| (&*group.name, group.ttl)).collect_vec(),
+    )?;
+    for (index, event) in setup.events.iter().enumerate().filter(|(_, event)| event.at == When::Expiry) {
         let group = &keys[event.group.unwrap_or(0)];
-        let (name, delayed) = (quoted(&group.name), jitter(group.ttl).1 - group.ttl);
+        let (name, delayed) = (quoted(&group.name), techniques.ttl_bounds(group.ttl).1 - group.ttl);
         let latest = group.first_expiry() + delayed;
         let problem = if !group.starts_cached() {
             format!("{name} is not in the cache at the start, so it has no expiry: give a time such as \"0s\"")
         } else if latest >= *duration && group.start == Start::Warm {
-            let (when, why) = (latest.rounded(), if delayed > Time::ZERO { " with jitter" } else { "" });
+            let (when, why) = (
+                latest.rounded(),
+                if delayed > Time::ZERO { format!(" with {}", setup.name()) } else { String::new() },
+            );
             format!(
                 "{name} may not expire until {when}{why}, and `duration` is {duration}: run for longer, or set `expires_in`"
             )
@@ -152,13 +168,13 @@ pub fn whole(scenario: &Scenario) -> Result<(), Fault> {
 }
 
 /// Counts invalidations too, since they cost as much to simulate.
-fn most_requests(scenario: &Scenario) -> f64 {
-    let duration = scenario.fields.duration;
-    let invalidations: f64 = scenario.fields.keys.iter().map(|group| group.invalidations.0).sum();
-    let events = scenario.events.iter().map(|event| match event.effect {
+fn most_requests(setup: &Setup) -> f64 {
+    let duration = setup.fields.duration;
+    let invalidations: f64 = setup.fields.keys.iter().map(|group| group.invalidations.0).sum();
+    let events = setup.events.iter().map(|event| match event.effect {
         Effect::Burst { requests, .. } => requests as f64,
         Effect::Surge { rate, .. } => rate * event.lasts.unwrap_or(duration).min(duration).as_secs(),
         _ => 0.0,
     });
-    (scenario.steady_rate() + invalidations) * duration.as_secs() + events.sum::<f64>()
+    (setup.steady_rate() + invalidations) * duration.as_secs() + events.sum::<f64>()
 }

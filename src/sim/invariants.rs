@@ -1,84 +1,159 @@
-//! What must hold in every run, checked apart from the code that makes it so.
+//! What must hold of every outcome, checked apart from the code that makes it so.
 
-use super::random_scenario::random_scenario;
-use super::{run, simulate};
-use crate::metrics::{Metric, Outcome, Second};
-use crate::model::{FakeCache, Model, Servers, Stage, World};
-use crate::realtime::{Clock, drive};
-use crate::scenario::{Scenario, Traffic, When};
-use crate::strategy::{Strategy, Technique};
-use crate::units::Time;
+use super::promises::{Cache, watched_run};
+use super::random_scenario::random_scenarios;
+use crate::metrics::Metric::{self, *};
+use crate::metrics::{Outcome, Second};
+use crate::scenario::{Scenario, Setup, Traffic, When};
 use itertools::Itertools;
-use std::sync::Arc;
 
-fn random_runs() -> impl Iterator<Item = (u64, Arc<Scenario>)> {
-    let count = std::env::var("HERDSIM_SCENARIOS").map_or(1_500, |count| count.parse().unwrap());
-    (0..).filter_map(|seed| Some((seed, random_scenario(seed)?.into()))).take(count)
+struct Run<'a> {
+    setup: &'a Setup,
+    outcome: &'a Outcome,
 }
 
-fn broken_invariants(scenario: &Scenario, strategy: &Strategy, outcome: &Outcome) -> Vec<&'static str> {
-    let (fields, get) = (&scenario.fields, |metric| outcome.summary.or_zero(metric));
-    let total = |field: fn(Second) -> u64| outcome.timeline.seconds().map(field).sum::<u64>() as f64;
-    let ended = outcome.latencies.iter().map(|(_, count)| count).sum::<u64>() as f64;
-    let (attempts, reads) =
-        (get(Metric::Requests) + get(Metric::Retries), get(Metric::Hits) + get(Metric::Stale) + get(Metric::Misses));
-    let connections = fields.database.connections.0 as f64;
-    let always_reads =
-        fields.servers.threads.0.is_none() && scenario.events.iter().all(|event| event.effect.name() != "server-crash");
-    let in_order = [Metric::P50, Metric::P90, Metric::P99, Metric::P999, Metric::Max].map(get).is_sorted();
-    let rules = [
-        (
-            "every request ends exactly once",
-            ended == get(Metric::Requests) && total(|second| second.begun.requests) == ended,
-        ),
-        ("no more run than there are connections", outcome.evidence.peak_running as f64 <= connections),
-        (
-            "no more wait than the queue holds",
-            get(Metric::DbPeakLoad) <= connections + fields.database.queue.get() as f64,
-        ),
-        ("an attempt has one first read", reads <= attempts && (reads == attempts || !always_reads)),
-        (
-            "a request fails only when its retries are spent",
-            get(Metric::Retries) >= get(Metric::Failed) * fields.clients.retries.0 as f64,
-        ),
-        ("retries are bounded", get(Metric::Retries) <= get(Metric::Requests) * fields.clients.retries.0 as f64),
-        (
-            "a lone attempt ends by its timeout",
-            fields.clients.retries.0 > 0 || get(Metric::Max) <= fields.clients.timeout.as_millis(),
-        ),
-        (
-            "a query fails or duplicates at most once",
-            get(Metric::DbFailed).max(get(Metric::DbDuplicates)) <= get(Metric::DbQueries),
-        ),
-        (
-            "every query is in a second",
-            strategy.has(Technique::Prewarm) || total(|second| second.activity.db_queries) == get(Metric::DbQueries),
-        ),
-        ("only swr serves stale entries", strategy.has(Technique::Swr) || get(Metric::Stale) == 0.0),
-        ("only an invalidation outdates", scenario.has_invalidations() || get(Metric::Outdated) == 0.0),
-        (
-            "percentiles are in order",
-            in_order && get(Metric::P99) <= get(Metric::WorstP99) && get(Metric::WorstP99) <= get(Metric::Max),
-        ),
-    ];
-    rules.into_iter().filter(|(_, holds)| !holds).map(|(rule, _)| rule).collect()
+impl Run<'_> {
+    fn get(&self, metric: Metric) -> f64 {
+        self.outcome.summary.or_zero(metric)
+    }
+
+    fn over_seconds(&self, count: fn(Second) -> u64) -> f64 {
+        self.outcome.timeline.seconds().map(count).sum::<u64>() as f64
+    }
+
+    fn retries_allowed(&self) -> f64 {
+        self.setup.fields.clients.retries.0 as f64
+    }
 }
+
+/// A rule, and a canary: a wrong value that it must notice in [`PLAIN`].
+type Invariant = (&'static str, fn(&Run) -> bool, (Metric, f64));
+
+const INVARIANTS: &[Invariant] = &[
+    (
+        "every request ends exactly once",
+        |run| {
+            let ended = run.outcome.latencies.iter().map(|(_, count)| count).sum::<u64>() as f64;
+            ended == run.get(Requests) && ended == run.over_seconds(|second| second.begun.requests)
+        },
+        (Requests, 11.0),
+    ),
+    (
+        "every bad request has one cause",
+        |run| run.outcome.evidence.bad_requests.values().sum::<u64>() as f64 == run.get(BadRequests),
+        (BadRequests, 1.0),
+    ),
+    ("a failed request is bad", |run| run.get(Failed) <= run.get(BadRequests), (Failed, 1.0)),
+    (
+        "the groups add up to the run",
+        |run| {
+            let total = |metric| run.outcome.groups.iter().map(|(_, group)| group.or_zero(metric)).sum::<f64>();
+            [Requests, Failed, BadRequests, Hits, Stale, Misses, DbQueries]
+                .into_iter()
+                .all(|metric| total(metric) == run.get(metric))
+        },
+        (Hits, 1.0),
+    ),
+    (
+        "no more wait than the queue holds",
+        |run| {
+            run.get(DbPeakLoad)
+                <= run.setup.fields.database.connections.0 as f64 + run.setup.fields.database.queue.get() as f64
+        },
+        (DbPeakLoad, 106.0),
+    ),
+    (
+        "an attempt has one first read",
+        |run| {
+            let (attempts, reads) =
+                (run.get(Requests) + run.get(Retries), run.get(Hits) + run.get(Stale) + run.get(Misses));
+            // A crash or the lack of a thread keeps an attempt from its read, and a late reply may find it cancelled.
+            let may_not_read = run.setup.fields.servers.threads.0.is_some()
+                || run.outcome.evidence.client_timeouts > 0
+                || run.setup.events.iter().any(|event| event.effect.name() == "server-crash");
+            reads == attempts || (reads < attempts && may_not_read)
+        },
+        (Misses, 9.0),
+    ),
+    (
+        "a request fails only when its retries are spent",
+        |run| run.get(Retries) >= run.get(Failed) * run.retries_allowed(),
+        (Failed, 1.0),
+    ),
+    ("retries are bounded", |run| run.get(Retries) <= run.get(Requests) * run.retries_allowed(), (Retries, 11.0)),
+    (
+        "without a retry, a request ends by its timeout",
+        |run| run.get(Retries) > 0.0 || run.get(Max) <= run.setup.fields.clients.timeout.as_millis(),
+        (Max, 30_001.0),
+    ),
+    ("a query fails at most once", |run| run.get(DbFailed) <= run.get(DbQueries), (DbFailed, 11.0)),
+    (
+        "the first query is no duplicate",
+        |run| run.get(DbDuplicates) < run.get(DbQueries).max(1.0),
+        (DbDuplicates, 10.0),
+    ),
+    (
+        "every query is in a second, or before time 0",
+        |run| {
+            run.over_seconds(|second| second.activity.db_queries)
+                + run.outcome.evidence.prewarmed.iter().sum::<u64>() as f64
+                == run.get(DbQueries)
+        },
+        (DbQueries, 11.0),
+    ),
+    (
+        "only swr serves stale entries",
+        |run| run.setup.strategy.techniques.swr.is_some() || run.get(Stale) == 0.0,
+        (Stale, 1.0),
+    ),
+    ("only an invalidation outdates", |run| run.setup.has_invalidations() || run.get(Outdated) == 0.0, (Outdated, 1.0)),
+    (
+        "percentiles are in order",
+        |run| [P50, P90, P99, P999, Max].map(|metric| run.get(metric)).is_sorted() && run.get(WorstP99) <= run.get(Max),
+        (P90, 1e6),
+    ),
+    (
+        "at most one request in a hundred is slower than the worst second's p99",
+        |run| {
+            let slower =
+                run.outcome.latencies.iter().filter(|(latency, _)| latency.as_millis() > 1.002 * run.get(WorstP99));
+            100.0 * slower.map(|(_, count)| count).sum::<u64>() as f64 <= run.get(Requests)
+        },
+        (WorstP99, 50.0),
+    ),
+];
+
+/// Ten requests, each a query.
+const PLAIN: &str = "duration = '1s'\nstrategies = ['none']\nclients = { rate = 0, retries = 1 }\ndatabase.queue = 5
+    keys = [{ name = 'k', ttl = '1h', query = '100ms', start = 'cold' }]\nevents = [{ at = '0s', kind = 'burst', requests = 10 }]";
 
 #[test]
-fn invariants_hold_in_random_scenarios() {
+fn each_invariant_notices_its_canary() {
+    let scenario = Scenario::parse("plain", PLAIN).unwrap();
+    let (setup, sound) = (&scenario.setups[0], crate::simulate(&scenario, "none", 1).unwrap());
+    for &(rule, holds, (metric, wrong)) in INVARIANTS {
+        let mut outcome = sound.clone();
+        outcome.summary[metric] = Some(wrong);
+        assert!(holds(&Run { setup, outcome: &sound }) && !holds(&Run { setup, outcome: &outcome }), "{rule}");
+    }
+}
+
+fn invariants_and_promises_hold(cache: Cache) {
     let mut totals = [0.0; Metric::ALL.len()];
-    for (seed, scenario) in random_runs() {
+    for (seed, scenario) in random_scenarios() {
         let mut requests = Vec::new();
-        for strategy in &scenario.fields.strategies {
-            let outcome = simulate(&scenario, strategy, seed, &|_| ()).unwrap();
-            let broken = broken_invariants(&scenario, strategy, &outcome);
-            assert!(broken.is_empty(), "{broken:?} with {strategy}, seed {seed}:\n{}", scenario.to_toml());
-            Metric::ALL.iter().for_each(|&metric| totals[metric as usize] += outcome.summary.or_zero(metric));
+        for setup in &scenario.setups {
+            let (outcome, mut broken) = watched_run(setup, &setup.strategy.techniques, seed, cache);
+            let run = Run { setup, outcome: &outcome };
+            broken.extend(INVARIANTS.iter().filter(|(_, holds, _)| !holds(&run)).map(|(rule, ..)| rule));
+            assert!(broken.is_empty(), "{broken:?} with {}, seed {seed}:\n{}", setup.name(), scenario.to_toml());
+            for &metric in Metric::ALL {
+                totals[metric as usize] += run.get(metric);
+            }
             requests.push(outcome.timeline.begun.iter().map(|second| second.requests).collect_vec());
         }
-        if matches!(scenario.traffic, Traffic::Open { .. })
-            && scenario.events.iter().all(|event| event.at != When::Expiry)
-        {
+        let plain = &scenario.plain;
+        if matches!(plain.traffic, Traffic::Open { .. }) && plain.events.iter().all(|event| event.at != When::Expiry) {
             assert!(requests.iter().all_equal(), "every strategy gets the same arrivals, seed {seed}");
         }
     }
@@ -86,75 +161,11 @@ fn invariants_hold_in_random_scenarios() {
 }
 
 #[test]
-fn the_checker_notices_a_lost_request_and_an_extra_connection() {
-    let (seed, scenario) =
-        random_runs().find(|(_, scenario)| matches!(scenario.traffic, Traffic::Open { rate: 200.0 })).unwrap();
-    let strategy = &scenario.fields.strategies[0];
-    let mut outcome = simulate(&scenario, strategy, seed, &|_| ()).unwrap();
-    outcome.latencies[0].1 -= 1;
-    outcome.evidence.peak_running = scenario.fields.database.connections.0 + 1;
-    assert_eq!(
-        broken_invariants(&scenario, strategy, &outcome),
-        ["every request ends exactly once", "no more run than there are connections"]
-    );
+fn all_holds_on_a_cache_that_answers_at_once() {
+    invariants_and_promises_hold(Cache::Prompt);
 }
 
 #[test]
-fn settling_hits_ahead_changes_nothing() {
-    for (seed, scenario) in random_runs() {
-        for strategy in &scenario.fields.strategies {
-            let [ahead, in_turn] = [true, false].map(|ahead| run(&scenario, strategy, seed, ahead, &|_| ()).unwrap());
-            assert!(
-                ahead == in_turn,
-                "{strategy}, seed {seed}:\n{:?}\n{:?}\n{}",
-                ahead.summary,
-                in_turn.summary,
-                scenario.to_toml()
-            );
-        }
-    }
-}
-
-#[test]
-fn the_effective_scenario_gives_the_same_result() {
-    for (seed, scenario) in random_runs().take(200) {
-        let (again, strategy) =
-            (Scenario::parse("again", &scenario.to_toml()).unwrap().into(), &scenario.fields.strategies[0]);
-        assert!(
-            simulate(&scenario, strategy, seed, &|_| ()) == simulate(&again, strategy, seed, &|_| ()),
-            "seed {seed}"
-        );
-    }
-}
-
-struct TokioClock(tokio::time::Instant);
-
-impl Clock for TokioClock {
-    fn now(&self) -> Time {
-        self.0.elapsed().into()
-    }
-
-    async fn sleep_until(&self, at: Time) {
-        tokio::time::sleep_until(self.0 + at.into()).await;
-    }
-}
-
-/// tokio's timers count whole milliseconds, so with such times its results should be ours exactly.
-#[tokio::test(start_paused = true)]
-async fn the_model_and_every_strategy_give_the_same_results_on_tokio() {
-    let text = "duration = '8s'\nclients = { rate = 0, timeout = '700ms', retries = 1, on_timeout = 'cancel' }
-        keys = [{ name = 'a', count = 3, ttl = '2s', query = '200ms', start = 'cold' }]
-        servers = { count = 4, threads = 30 }\ndatabase = { connections = 20, cores = 'unlimited' }\nstrategy.jitter.spread = '0s'
-        events = [{ at = '0s', kind = 'burst', requests = 150 }, { at = '1s', kind = 'burst', requests = 500, over = '5s' },
-                  { at = '100ms', kind = 'server-crash', for = '1s' }, { at = '5s', kind = 'flush' }]";
-    let scenario = Arc::new(Scenario::parse("both", text).unwrap());
-    for strategy in &scenario.fields.strategies {
-        let stage = Stage::new(&scenario, strategy, 1);
-        let world = World::new(stage.clone(), None);
-        let model = Model::new(world.clone(), Servers::new(world, FakeCache::new(stage), false));
-        let on_tokio =
-            tokio::task::coop::unconstrained(drive(&model, &TokioClock(tokio::time::Instant::now()))).await.unwrap();
-        assert!(on_tokio.get(Metric::DbQueries) > Some(3.0));
-        assert_eq!(on_tokio.summary, simulate(&scenario, strategy, 1, &|_| ()).unwrap().summary, "{strategy}");
-    }
+fn all_holds_on_a_cache_that_answers_later_as_redis_does() {
+    invariants_and_promises_hold(Cache::Late);
 }

@@ -1,11 +1,10 @@
 //! The virtual clock: time jumps to whatever is due next.
 
 use crate::metrics::Outcome;
-use crate::model::{FakeCache, Model, RunError, Servers, Stage, World};
-use crate::scenario::Scenario;
-use crate::strategy::Strategy;
+use crate::model::{Cores, FakeCache, Layers, RunError, Servers, Store, World, step};
+use crate::scenario::Setup;
 use crate::units::Time;
-use futures_util::FutureExt;
+use std::cell::RefCell;
 use std::sync::Arc;
 
 const STEPS_BETWEEN_CHECKS: u32 = 16_384;
@@ -14,46 +13,41 @@ const STEPS_BETWEEN_CHECKS: u32 = 16_384;
 pub type Progress<'a> = &'a dyn Fn(f64);
 
 /// Simulates one run.
-pub fn simulate(
-    scenario: &Arc<Scenario>,
-    strategy: &Strategy,
-    seed: u64,
-    progress: Progress,
-) -> Result<Outcome, RunError> {
-    // Inside a caller's tokio task, tokio's mutexes would spend that task's budget and then wait for tokio to wake them.
-    let unbudgeted = tokio::task::coop::unconstrained(async { run(scenario, strategy, seed, true, progress) });
-    unbudgeted.now_or_never().expect("it awaits nothing")
+pub fn simulate(setup: &Arc<Setup>, seed: u64, progress: Progress) -> Result<Outcome, RunError> {
+    let mut servers = Servers::new(World::new(setup, seed, Cores::new(setup)), FakeCache::new);
+    servers.settle_hits_early();
+    run(&RefCell::new(servers), progress)
 }
 
-fn run(
-    scenario: &Arc<Scenario>,
-    strategy: &Strategy,
-    seed: u64,
-    settle_hits_ahead: bool,
-    progress: Progress,
-) -> Result<Outcome, RunError> {
-    let stage = Stage::new(scenario, strategy, seed);
-    let world = World::new(stage.clone(), None);
-    let model = Model::new(world.clone(), Servers::new(world, FakeCache::new(stage.clone()), settle_hits_ahead));
+fn run(servers: &RefCell<Servers<impl Store, Cores>>, progress: Progress) -> Result<Outcome, RunError> {
+    let mut layers = Layers::new(servers);
     loop {
+        let mut state = servers.borrow_mut();
         for _ in 0..STEPS_BETWEEN_CHECKS {
-            if stage.executor.run_ready() {
-                continue;
+            let due = state.world.next_due();
+            if state.world.is_over(due) {
+                return state.world.finish();
             }
-            let due = model.next_due();
-            if model.is_over(due) {
-                return model.finish();
+            state.world.advance_to(due);
+            step(&mut *state);
+            if state.has_work_for_layers() {
+                drop(state);
+                layers.run();
+                state = servers.borrow_mut();
             }
-            assert!(due != Time::NEVER, "an open request always has a timer");
-            stage.executor.advance_to(due);
-            model.step();
         }
-        model.health()?;
-        progress((stage.now().as_nanos() / stage.duration.as_nanos()).min(1.0));
+        let world = &mut state.world;
+        assert!(world.now() != Time::NEVER, "an open request always has a timer");
+        world.health()?;
+        progress((world.now().as_nanos() / world.setup.fields.duration.as_nanos()).min(1.0));
     }
 }
 
 #[cfg(test)]
+mod equivalences;
+#[cfg(test)]
 mod invariants;
+#[cfg(test)]
+mod promises;
 #[cfg(test)]
 mod random_scenario;

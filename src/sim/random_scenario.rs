@@ -28,7 +28,7 @@ impl Dice {
             .unwrap_or("none".into())
     }
 
-    fn event(&mut self) -> String {
+    fn event(&mut self, has_expiry: bool) -> String {
         let (lasts, keys, share) = (("for", "|'50ms'|'500ms'|'1s'"), ("keys", "|'a'|'b'"), ("share", "|'0%'|'50%'"));
         let kind = self.one("burst|surge|flush|cache-outage|db-slowdown|db-outage|server-crash");
         let own = match kind {
@@ -40,20 +40,21 @@ impl Dice {
             "db-outage" => self.lines(&[lasts]),
             _ => self.lines(&[("count", "|2|10"), lasts]),
         };
-        format!(
-            "[[events]]\nkind = '{kind}'\n{}{own}",
-            self.lines(&[("at", "'0s'|'500ms'|'550ms'|'1s'|'2s'|'expiry'")])
-        )
+        let times = if has_expiry {
+            "'0s'|'500ms'|'550ms'|'1s'|'2s'|'expiry'|'expiry'"
+        } else {
+            "'0s'|'500ms'|'550ms'|'1s'|'2s'"
+        };
+        format!("[[events]]\nkind = '{kind}'\n{}{own}", self.lines(&[("at", times)]))
     }
 }
 
-/// `None` if the dice chose something that is refused, such as the expiry of a cold key.
-pub fn random_scenario(seed: u64) -> Option<Scenario> {
+fn random_scenario(seed: u64) -> Scenario {
     const DELAY: &str =
         "'0s'|'50ms'|'500ms'|{ mean = '50ms' }|{ min = '0s', max = '100ms' }|{ p50 = '20ms', p99 = '400ms' }";
-    const PATIENCE: [(&str, &str); 2] = [("wait", "|'0s'|'100ms'"), ("on_timeout", "|'query'")];
+    const WAITING: [(&str, &str); 2] = [("wait", "|'0s'|'100ms'"), ("on_timeout", "|'query'")];
     let mut dice = Dice(Random::new(seed, Stream::Event));
-    let strategies = (0..3).map(|_| dice.strategy()).unique().collect_vec();
+    let strategies = (0..2).map(|_| dice.strategy()).unique().chain(["variant".into()]).collect_vec();
     let mut text = format!(
         "strategies = {strategies:?}\n{}[clients]\n",
         dice.lines(&[("duration", "'3s'|'2500ms'"), ("slo", "|'100ms'")])
@@ -72,7 +73,7 @@ pub fn random_scenario(seed: u64) -> Option<Scenario> {
         ("backoff", DELAY),
         ("backoff_factor", "|1"),
     ]);
-    for name in ["a", "b"] {
+    for (name, weights) in [("a", "||3"), ("b", "||0|3")] {
         text += &format!(
             "[[keys]]\nname = '{name}'\n{}\n",
             dice.one("||start = 'cold'|start = 'staggered'|expires_in = '0s'|expires_in = '50ms'")
@@ -82,9 +83,9 @@ pub fn random_scenario(seed: u64) -> Option<Scenario> {
             ("query", DELAY),
             ("count", "|5|300"),
             ("zipf", "|0|2"),
-            ("weight", "||0|3"),
+            ("weight", weights),
         ]);
-        text += &dice.lines(&[("cacheable", "||||false"), ("invalidations", "||10")]);
+        text += &dice.lines(&[("cacheable", "||||false"), ("invalidations", "||10"), ("background", "|||true")]);
     }
     let tables: [(&str, &[(&str, &str)]); 10] = [
         ("servers", &[("count", "|1|3"), ("threads", "||1|4")]),
@@ -99,11 +100,11 @@ pub fn random_scenario(seed: u64) -> Option<Scenario> {
                 ("timeout", "||'50ms'|'500ms'"),
             ],
         ),
-        ("strategy.mutex", &PATIENCE),
-        ("strategy.coalescing", &PATIENCE),
+        ("strategy.mutex", &WAITING),
+        ("strategy.coalescing", &WAITING),
         (
             "strategy.distributed-lock",
-            &[PATIENCE[0], PATIENCE[1], ("ttl", "|'50ms'"), ("poll", "|{ mean = '20ms' }"), ("owner_check", "|false")],
+            &[WAITING[0], WAITING[1], ("ttl", "|'50ms'"), ("poll", "|{ mean = '20ms' }"), ("owner_check", "|false")],
         ),
         ("strategy.jitter", &[("spread", "|'90%'|'50ms'"), ("side", "|'earlier'|'later'")]),
         ("strategy.swr", &[("stale", "|'0s'|'10s'"), ("background", "|false"), ("dedupe", "|false")]),
@@ -113,8 +114,18 @@ pub fn random_scenario(seed: u64) -> Option<Scenario> {
     for (table, fields) in tables {
         text += &format!("[{table}]\n{}", dice.lines(fields));
     }
+    text += &format!("[variants.variant]\nuse = '{}'\n", dice.strategy());
+    text +=
+        &dice.lines(&[("clients.retries", "||2"), ("keys.a.query", "||{ mean = '20ms' }"), ("servers.count", "||2")]);
+    let has_expiry = !text.contains("cold") && !text.contains("cacheable");
     for _ in 0..dice.0.below(6) {
-        text += &dice.event();
+        text += &dice.event(has_expiry);
     }
-    Scenario::parse("random", &text).ok()
+    Scenario::parse("random", &text).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{text}"))
+}
+
+/// The seeds and scenarios of the tests. `HERDSIM_SCENARIOS` sets their number.
+pub fn random_scenarios() -> impl Iterator<Item = (u64, Scenario)> {
+    let count = std::env::var("HERDSIM_SCENARIOS").map_or(1_500, |count| count.parse().unwrap());
+    (0..count).map(|seed| (seed, random_scenario(seed)))
 }

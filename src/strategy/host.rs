@@ -1,25 +1,35 @@
-//! What a strategy needs from the server that it runs on.
+//! What a technique needs from the server that it runs on.
 
-use crate::units::{Key, Time};
+use crate::units::{Delay, Key, Time};
 
-/// The request gets an error.
+/// A row's contents: how often it had been invalidated when it was queried.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Value(pub u32);
+
+/// Why a server has no value to give.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Failed;
+pub enum Error {
+    DatabaseDown,
+    /// The database's queue was full, or no connection came within its `wait`.
+    DatabaseFull,
+    QueryTimedOut,
+    /// It waited too long for another's load.
+    GaveUp,
+    /// The load that it had joined was cancelled.
+    LeaderCancelled,
+}
 
-pub type Answer = Result<(), Failed>;
+pub type Answer = Result<Value, Error>;
 
 /// A cached value, as plain data that Redis can hold too.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Entry {
-    /// When it goes stale. A rewritten entry has another expiry, so this also serves as its version.
+    /// When it goes stale. A rewritten entry has another expiry, so this also tells two entries apart.
     pub expires: Time,
     /// How long its query took: XFetch's Δ.
     pub query_took: Time,
-    pub query_sent: Time,
+    pub value: Value,
 }
-
-/// A server's number and a key: what a server's own guards are kept under.
-pub type LocalKey = (u32, Key);
 
 /// Proves who took a lock.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,28 +43,109 @@ pub enum Lock {
     Unavailable,
 }
 
-pub trait Runtime {
+/// How to wait for a distributed lock.
+#[derive(Clone, Copy)]
+pub struct Polling {
+    pub lock_ttl: Time,
+    /// The sleep between tries.
+    pub pause: Delay,
+}
+
+/// How waiting for a distributed lock ends.
+#[derive(Clone, Copy)]
+pub enum Polled {
+    /// What the last try gave.
+    Lock(Lock),
+    /// A read found the entry.
+    Value(Value),
+}
+
+/// Why a load is wanted.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Miss,
+    /// The first read found an entry to serve, and it should be replaced.
+    Refresh,
+    /// The cache was flushed, and no request is waiting.
+    Warming,
+}
+
+/// What every technique's settings say of themselves.
+pub trait Technique {
+    /// What other tools and articles call it.
+    fn synonyms(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The setting that is not valid, and why not. `ttls` has the name and the TTL of each cacheable key group.
+    fn check(&self, _ttls: &[(&str, Time)]) -> Result<(), (&'static str, String)> {
+        Ok(())
+    }
+}
+
+/// For [`Technique::check`].
+pub fn require(holds: bool, setting: &'static str, rule: &str) -> Result<(), (&'static str, String)> {
+    if holds { Ok(()) } else { Err((setting, rule.into())) }
+}
+
+/// A technique that stands between the wish for a load and the query.
+pub trait Layer<H: Host> {
+    /// Other loads pass it by.
+    const PURPOSES: &[Purpose];
+    /// Whether [`Host::load_past_guards`] passes it by.
+    const IS_GUARD: bool = false;
+
+    /// It is dropped half-way if its server crashes or its client cancels, so it must tidy up in `Drop`.
+    fn run(&self, host: &H) -> impl Future<Output = Answer>;
+}
+
+/// One application server, as one load of one key sees it. Await each future at once, and one at a time.
+pub trait Host {
+    /// A load that is waiting in [`Self::wait`].
+    type Waiter: Copy;
+
     fn now(&self) -> Time;
-    fn sleep(&self, span: Time) -> impl Future<Output = ()>;
-    /// `None` if `work` takes longer than `limit`.
-    fn within<T>(&self, limit: Time, work: impl Future<Output = T>) -> impl Future<Output = Option<T>>;
-}
+    /// The server's number and the key: what a server keeps its own guards under.
+    fn local_key(&self) -> (u32, u32);
+    fn purpose(&self) -> Purpose;
+    /// The expiry and the value of the entry that the first read found, if it found one.
+    fn first_read(&self) -> Option<(Time, Value)>;
 
-pub trait Cache {
-    /// The entry's expiry, if there is one that may still be served.
-    fn read(&self, key: Key) -> impl Future<Output = Option<Time>>;
-    fn write(&self, key: Key, entry: Entry) -> impl Future<Output = ()>;
-    /// `SET key token NX PX ttl`.
-    fn try_lock(&self, key: Key, ttl: Time) -> impl Future<Output = Lock>;
+    /// Runs the layers below this one, and then queries and writes the entry.
+    fn load(&self) -> impl Future<Output = Answer>;
+    fn load_past_guards(&self) -> impl Future<Output = Answer>;
+
+    /// The entry, if there is one that may still be served.
+    fn read(&self) -> impl Future<Output = Option<Entry>>;
+    /// Tries the lock: `SET key token NX PX ttl`. While it is taken, and until `give_up_at`, it sleeps, reads, and on
+    /// a miss tries again. A run must always give the same `polling`.
+    fn lock_or_value(&self, polling: Polling, give_up_at: Time) -> impl Future<Output = Polled>;
     /// Deletes the lock: given an `owner`, only if it is still theirs.
-    fn release(&self, key: Key, owner: Option<Token>) -> impl Future<Output = ()>;
+    fn release(&self, owner: Option<Token>) -> impl Future<Output = ()>;
+
+    /// Names the wait that this load starts next.
+    fn waiter(&self) -> Self::Waiter;
+    /// What [`Self::wake`] hands over, or `None` if `limit` passes first. A layer must always give the same limit.
+    fn wait(&self, limit: Time) -> impl Future<Output = Option<Answer>>;
+    fn is_waiting(&self, waiter: Self::Waiter) -> bool;
+    /// Says whether it was still waiting.
+    fn wake(&self, waiter: Self::Waiter, answer: Answer) -> bool;
+
+    /// For warming: which flush this load follows.
+    fn flush_number(&self) -> usize;
+    /// For warming: each copy of the hottest `keys` cacheable keys, hottest first.
+    fn hottest_entries(&self, keys: usize) -> Box<dyn Iterator<Item = (Key, usize)>>;
+    /// For warming: makes this load that entry's, and says whether it is absent from a cache that is running. The
+    /// look takes no time and is no cache operation.
+    fn turn_to_absent(&self, key: Key, copy: usize) -> impl Future<Output = bool>;
 }
 
-pub trait Database {
-    fn query(&self, key: Key) -> impl Future<Output = Answer>;
-}
-
-/// One application server.
-pub trait Host: Runtime + Cache + Database {
-    fn server(&self) -> u32;
+/// The cache just before time 0.
+pub trait StartingCache {
+    /// As [`Host::hottest_entries`].
+    fn hottest_entries(&self, keys: usize) -> Box<dyn Iterator<Item = (Key, usize)>>;
+    fn can_serve(&self, key: Key, copy: usize) -> bool;
+    /// Queries and writes the entry, in no time.
+    fn load(&mut self, key: Key, copy: usize);
 }

@@ -1,28 +1,64 @@
-//! Joins a strategy's techniques: read, then the server's guard, then the distributed lock, then the load.
+//! Where each technique acts: on the first read, on the way to the query, or on the write. The model asks only this
+//! file, and so knows no technique by name.
 
-use super::coalescing::Flights;
-use super::distributed_lock::Turn;
-use super::mutex::Mutexes;
-use super::settings::GiveUp;
-use super::swr::{Refreshes, Refreshing};
-use super::{Answer, Entry, Failed, Host, Settings, Strategy, Technique};
+use super::techniques::Refreshes;
+use super::{Entry, Host, Layer, StartingCache, Techniques};
 use crate::units::{Key, Random, Stream, Time};
-use std::cell::RefCell;
 
-/// What to do about an attempt's first read.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
-    Serve,
-    /// Serve the entry that expires at `seen`, and refresh it.
-    Refresh {
-        seen: Time,
-    },
-    Miss,
+/// Takes a strategy's layers, which are all of different types.
+pub trait LayerList<'a, H: Host> {
+    /// `layer` is `None` if the strategy lacks it.
+    fn add<L: Layer<H> + 'a>(&mut self, layer: Option<L>);
 }
 
-/// The right to refresh a key, for as long as it is held.
-pub struct Claim {
-    _exclusive: Option<Refreshing>,
+impl Techniques {
+    /// The layers on the way to the query, the outermost first.
+    pub fn list_layers<'a, H: Host + 'a>(&self, list: &mut impl LayerList<'a, H>) {
+        list.add(self.prewarm.map(|prewarm| prewarm.layer()));
+        list.add(self.mutex.map(|mutex| mutex.layer()));
+        list.add(self.coalescing.map(|coalescing| coalescing.layer()));
+        list.add(self.distributed_lock);
+    }
+
+    pub fn before_start(&self, cache: &mut impl StartingCache) {
+        if let Some(prewarm) = &self.prewarm {
+            prewarm.before_start(cache);
+        }
+    }
+
+    /// How many loads a flush starts, with the purpose of warming.
+    pub fn warmers(&self) -> usize {
+        self.prewarm.map_or(0, |prewarm| prewarm.concurrency.get())
+    }
+
+    /// The shortest and the longest that an entry of a group with this TTL stays fresh.
+    pub fn ttl_bounds(&self, ttl: Time) -> (Time, Time) {
+        self.jitter.map_or((ttl, ttl), |jitter| jitter.bounds(ttl))
+    }
+
+    #[inline]
+    pub fn draw_ttl(&self, ttl: Time, random: &mut Random) -> Time {
+        self.jitter.as_ref().map_or(ttl, |jitter| jitter.draw(ttl, random))
+    }
+
+    /// If not, the cache need not keep [`Entry::query_took`].
+    pub fn need_query_times(&self) -> bool {
+        self.xfetch.is_some()
+    }
+
+    /// Whether the misses of one key wait for one another on each server.
+    pub fn guard_each_server(&self) -> bool {
+        self.mutex.is_some() || self.coalescing.is_some()
+    }
+}
+
+/// What to do about an attempt's first read.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Verdict {
+    Serve,
+    ServeAndRefresh,
+    #[default]
+    Miss,
 }
 
 struct Lifetime {
@@ -31,47 +67,27 @@ struct Lifetime {
     stale: Time,
 }
 
-/// One strategy, with the local state of every server.
+/// A strategy's rules for reads and writes, with their state.
 pub struct Pipeline {
-    strategy: Strategy,
-    settings: Settings,
+    techniques: Techniques,
     groups: Vec<Lifetime>,
-    mutexes: Mutexes,
-    flights: Flights,
-    refreshes: Refreshes,
-    jitter_random: RefCell<Random>,
-    xfetch_random: RefCell<Random>,
-    poll_random: RefCell<Random>,
+    /// `None` if a server may refresh a key many times at once.
+    refreshes: Option<Refreshes>,
+    jitter_random: Random,
+    xfetch_random: Random,
 }
 
 impl Pipeline {
     /// `ttls` has each key group's TTL, or `None` for a group that is never cached.
-    pub fn new(strategy: &Strategy, settings: &Settings, ttls: impl Iterator<Item = Option<Time>>, seed: u64) -> Self {
-        let stale =
-            |ttl: Option<Time>| ttl.filter(|_| strategy.has(Technique::Swr)).map(|ttl| settings.swr.stale.of(ttl));
+    pub fn new(techniques: &Techniques, ttls: impl Iterator<Item = Option<Time>>, seed: u64) -> Self {
+        let stale = |ttl: Option<Time>| techniques.swr.zip(ttl).map_or(Time::ZERO, |(swr, ttl)| swr.window(ttl));
+        let dedupes = techniques.guard_each_server() || techniques.swr.is_some_and(|swr| swr.dedupe);
         Self {
-            strategy: strategy.clone(),
-            settings: settings.clone(),
-            groups: ttls.map(|ttl| Lifetime { ttl, stale: stale(ttl).unwrap_or_default() }).collect(),
-            mutexes: Mutexes::default(),
-            flights: Flights::default(),
-            refreshes: Refreshes::default(),
-            jitter_random: Random::new(seed, Stream::Jitter).into(),
-            xfetch_random: Random::new(seed, Stream::Xfetch).into(),
-            poll_random: Random::new(seed, Stream::Poll).into(),
-        }
-    }
-
-    #[inline]
-    fn has(&self, technique: Technique) -> bool {
-        self.strategy.has(technique)
-    }
-
-    fn draw_ttl(&self, ttl: Time) -> Time {
-        if self.has(Technique::Jitter) {
-            self.settings.jitter.draw(ttl, &mut self.jitter_random.borrow_mut())
-        } else {
-            ttl
+            techniques: techniques.clone(),
+            groups: ttls.map(|ttl| Lifetime { ttl, stale: stale(ttl) }).collect(),
+            refreshes: dedupes.then(Refreshes::default),
+            jitter_random: Random::new(seed, Stream::Jitter),
+            xfetch_random: Random::new(seed, Stream::Xfetch),
         }
     }
 
@@ -81,89 +97,40 @@ impl Pipeline {
         entry.expires + self.groups[key.group as usize].stale
     }
 
-    #[inline(always)]
-    pub fn judge(&self, key: Key, entry: Option<&Entry>, now: Time) -> Verdict {
-        let Some(entry) = entry else { return Verdict::Miss };
-        let refresh = if now < entry.expires {
-            self.has(Technique::Xfetch)
-                && self.settings.xfetch.refreshes(entry, now, &mut self.xfetch_random.borrow_mut())
-        } else if now < self.served_until(key, entry) {
-            true
-        } else {
-            return Verdict::Miss;
-        };
-        if refresh { Verdict::Refresh { seen: entry.expires } } else { Verdict::Serve }
-    }
-
-    /// Whether a miss starts at [`Self::load_under_guard`]. If not, it starts at [`Self::load_under_lock`].
-    pub fn has_guard(&self) -> bool {
-        self.has(Technique::Mutex) || self.has(Technique::Coalescing)
-    }
-
-    pub async fn load_under_guard(&self, host: &impl Host, key: Key) -> Answer {
-        let Settings { mutex, coalescing, .. } = &self.settings;
-        let inner = move || self.load_under_lock(host, key);
-        let (answer, on_timeout) = if self.has(Technique::Mutex) {
-            (self.mutexes.run(host, key, mutex.wait, inner).await, mutex.on_timeout)
-        } else {
-            (self.flights.run(host, key, coalescing.wait, inner).await, coalescing.on_timeout)
-        };
-        match (answer, on_timeout) {
-            (Some(answer), _) => answer,
-            (None, GiveUp::Fail) => Err(Failed),
-            (None, GiveUp::Query) => self.load(host, key).await,
+    #[inline]
+    pub fn judge(&mut self, key: Key, entry: &Entry, now: Time) -> Verdict {
+        if now >= entry.expires {
+            return if now < self.served_until(key, entry) { Verdict::ServeAndRefresh } else { Verdict::Miss };
+        }
+        match &self.techniques.xfetch {
+            Some(xfetch) if xfetch.refreshes(entry, now, &mut self.xfetch_random) => Verdict::ServeAndRefresh,
+            _ => Verdict::Serve,
         }
     }
 
-    /// Loads, under the distributed lock if the strategy has one.
-    pub async fn load_under_lock(&self, host: &impl Host, key: Key) -> Answer {
-        if self.has(Technique::DistributedLock) {
-            let lock = &self.settings.distributed_lock;
-            match lock.acquire(host, key, &self.poll_random).await {
-                Turn::Holding(token) => {
-                    // Boxed, so that the many tasks that only poll are not as large as the one that wins.
-                    return Box::pin(lock.load_and_release(host, key, token, None, move || self.load(host, key))).await;
-                }
-                Turn::Answered(answer) => return answer,
-                Turn::WithoutLock => {}
-            }
-        }
-        self.load(host, key).await
+    #[inline]
+    pub fn is_cacheable(&self, key: Key) -> bool {
+        self.groups[key.group as usize].ttl.is_some()
     }
 
-    /// Queries and writes the entry, past all guards.
-    pub async fn load(&self, host: &impl Host, key: Key) -> Answer {
-        let query_sent = host.now();
-        host.query(key).await?;
-        if let Some(ttl) = self.groups[key.group as usize].ttl {
-            let expires = host.now() + self.draw_ttl(ttl);
-            host.write(key, Entry { expires, query_took: host.now() - query_sent, query_sent }).await;
-        }
-        Ok(())
+    /// How long a value that is loaded now stays fresh; `None` if it is not written.
+    #[inline]
+    pub fn draw_ttl(&mut self, key: Key) -> Option<Time> {
+        Some(self.techniques.draw_ttl(self.groups[key.group as usize].ttl?, &mut self.jitter_random))
     }
 
     pub fn refreshes_in_background(&self) -> bool {
-        self.has(Technique::Swr) && self.settings.swr.background
+        self.techniques.swr.is_some_and(|swr| swr.background)
     }
 
-    /// `None` if the server skips this refresh because it is running one for the key already.
-    pub fn claim_refresh(&self, server: u32, key: Key) -> Option<Claim> {
-        let dedupe = self.has_guard() || (self.has(Technique::Swr) && self.settings.swr.dedupe);
-        Some(Claim { _exclusive: if dedupe { Some(self.refreshes.begin(server, key)?) } else { None } })
+    /// False if the server skips this refresh, because it is running one for the key already.
+    pub fn begin_refresh(&mut self, server: u32, key: Key) -> bool {
+        self.refreshes.as_mut().is_none_or(|refreshes| refreshes.begin(server, key))
     }
 
-    /// Reloads the entry that expires at `seen`. It never fails, because the request has a value to serve.
-    pub async fn refresh(&self, host: &impl Host, key: Key, seen: Time, _claim: Claim) -> Answer {
-        let lock = &self.settings.distributed_lock;
-        let turn =
-            if self.has(Technique::DistributedLock) { lock.try_once(host, key).await } else { Turn::WithoutLock };
-        let _ = match turn {
-            Turn::Holding(token) => {
-                lock.load_and_release(host, key, token, Some(seen), move || self.load(host, key)).await
-            }
-            Turn::Answered(answer) => answer,
-            Turn::WithoutLock => self.load(host, key).await,
-        };
-        Ok(())
+    pub fn end_refresh(&mut self, server: u32, key: Key) {
+        if let Some(refreshes) = &mut self.refreshes {
+            refreshes.end(server, key);
+        }
     }
 }

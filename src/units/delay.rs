@@ -62,10 +62,6 @@ impl Delay {
         Time::from_nanos(length * random.unit())
     }
 
-    pub fn fixed(&self) -> Option<Time> {
-        if let Self::Fixed(span) = *self { Some(span) } else { None }
-    }
-
     pub fn mean(&self) -> Time {
         match *self {
             Self::Exponential { mean } => mean,

@@ -9,7 +9,7 @@ pub mod words;
 
 pub use amount::{Count, Extent, Limit, Number, Share};
 pub use delay::Delay;
-pub use random::{Ahead, Random, Stream};
+pub use random::{Batched, Random, Stream};
 pub use time::Time;
 
 /// One cache key.

@@ -10,22 +10,23 @@ use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 const EXPONENTIAL_TAIL: f64 = 7.5;
 const NORMAL_TAIL: f64 = 3.5;
 
-/// What a stream is for. Each purpose has its own, so one part's draws never shift another's.
+/// What a stream is for. Each purpose has its own, so one part's draws never shift another's. Changing a number
+/// changes every user's results.
 #[derive(Clone, Copy)]
 pub enum Stream {
-    Arrivals,
-    Keys,
-    Routing,
-    CacheLatency,
-    Queries,
-    Backoff,
-    Ages,
-    StartingJitter,
-    Jitter,
-    Xfetch,
-    Poll,
-    Event,
-    Invalidations,
+    Arrivals = 0,
+    Keys = 1,
+    Routing = 2,
+    CacheLatency = 3,
+    Queries = 4,
+    Backoff = 5,
+    Ages = 6,
+    StartingJitter = 7,
+    Jitter = 8,
+    Xfetch = 9,
+    Poll = 10,
+    Event = 11,
+    Invalidations = 12,
 }
 
 pub struct Random(Xoshiro256PlusPlus);
@@ -97,7 +98,7 @@ impl Random {
 
 /// A stream whose values are drawn a batch ahead. One draw is a long chain of dependent steps, and the processor
 /// overlaps the chains of a batch.
-pub struct Ahead<T> {
+pub struct Batched<T> {
     random: Random,
     drawn: [T; BATCH],
     used: usize,
@@ -105,7 +106,7 @@ pub struct Ahead<T> {
 
 const BATCH: usize = 64;
 
-impl<T: Copy + Default> Ahead<T> {
+impl<T: Copy + Default> Batched<T> {
     pub fn new(random: Random) -> Self {
         Self { random, drawn: [T::default(); BATCH], used: BATCH }
     }

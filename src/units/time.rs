@@ -14,7 +14,8 @@ pub struct Time(pub i64);
 impl Time {
     pub const ZERO: Self = Self(0);
     pub const TICK: Self = Self(1);
-    pub const NEVER: Self = Self(i64::MAX);
+    /// Later than any run ends, and yet with room to add a span to it.
+    pub const NEVER: Self = Self(i64::MAX >> 2);
     /// Ten years. No span is longer, so a sum of a few cannot overflow.
     pub const LONGEST: Self = Self::secs(3_653 * 86_400);
 

@@ -52,6 +52,12 @@ pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
+/// Which of `names` is the first step of a dotted path. A name may hold dots, so the longest that fits is meant.
+pub fn name_at_start(path: &str, names: &[&str]) -> Option<usize> {
+    let fits = |name: &&str| path.strip_prefix(*name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+    names.iter().positions(fits).max_by_key(|&index| names[index].len())
+}
+
 /// The known name that `typed` is most likely a slip for.
 pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let plain = |name: &str| name.chars().take(80).collect::<String>().to_lowercase().replace(['-', ' '], "_");

@@ -73,7 +73,7 @@ fn nothing_is_picked_if_only_an_early_refresh_touched_the_key() {
     Folder::holding(HOT_KEY)
         .run("run s.toml --set duration=10s --strategy none,xfetch,xfetch+mutex")
         .exits(0)
-        .says("No strategy is picked")
+        .says("xfetch and xfetch+mutex: not tested by a stampede")
         .omits("Pick ")
         .omits(" tie");
 }

@@ -266,10 +266,10 @@ fn a_share_is_always_the_same_keys_and_holds_the_hottest() {
     let (flush, outage) = ("{at='1s', kind='flush', share='1%'}", "{at='1s', kind='cache-outage', share='1%'}");
     expect("none", &["cache.scope=per-server"], &[flush, &burst("2s", 100)], &[(Misses, 100.0)]);
     expect("none", &[], &[outage, &burst("2s", 100)], &[(Misses, 100.0)]);
-    // Ranks 1, 3 and 6 of eight are in a third. Whatever was lost is on the dead shard, so no other key misses.
+    // Ranks 1, 3, 6 and 8 of eight are in a third. Whatever was lost is on the dead shard, so no other key misses.
     let (keys, third) =
         (["keys.k.count=8", "keys.k.zipf=0"], |kind| format!("{{at='1s', kind='{kind}', share='33%'}}"));
-    expect("prewarm", &keys, &[&third("flush")], &[(DbQueries, 3.0)]);
+    expect("prewarm", &keys, &[&third("flush")], &[(DbQueries, 4.0)]);
     let misses = |events: &[String]| {
         let scenario = scenario(&keys).with(&format!("events=[{}, {}]", events.join(","), burst("2s", 1_000))).unwrap();
         simulate(&scenario, "none", 1).unwrap().get(Misses)
@@ -291,4 +291,38 @@ fn a_staggered_groups_hottest_key_expires_in_the_first_half() {
         // Every read from the expiry until the load ends is a miss.
         assert!(simulate(&scenario, "none", seed).unwrap().get(Misses) > Some(350.0));
     }
+}
+
+#[test]
+fn jitter_moves_an_expiry_only_to_its_side() {
+    // The TTL is 5 s, and a spread of 40% moves it to between 3 s and 7 s.
+    let share_expired = |side: &str, at| {
+        let (jitter, burst) = (format!("strategy.jitter={{spread='40%', side='{side}'}}"), burst(at, 4_000));
+        let scenario = scenario(&[
+            "keys.k={name='k', count=1e5, zipf=0, ttl='5s', query='1h'}",
+            &jitter,
+            &format!("events=[{burst}]"),
+        ]);
+        (simulate(&scenario, "jitter", 1).unwrap().get(Misses).unwrap() / 1_000.0).round() / 4.0
+    };
+    for (side, expected) in [
+        ("earlier", [0.0, 0.5, 1.0, 1.0, 1.0]),
+        ("both", [0.0, 0.25, 0.5, 0.75, 1.0]),
+        ("later", [0.0, 0.0, 0.0, 0.5, 1.0]),
+    ] {
+        assert_eq!(["3s", "4s", "5s", "6s", "7s"].map(|at| share_expired(side, at)), expected, "{side}");
+    }
+}
+
+#[test]
+fn an_answer_is_outdated_if_its_query_began_to_run_before_an_invalidation_that_its_reader_could_know_of() {
+    // The row changes about once a millisecond. The second burst joins a load that began 50 ms before it.
+    let (changes, events) = ([COLD, ONE_SERVER, "keys.k.invalidations=1000"], [&*burst("0s", 3), &*burst("50ms", 4)]);
+    expect("coalescing", &changes, &events, &[(Outdated, 4.0), (DbQueries, 1.0)]);
+    expect("none", &changes, &events, &[(Outdated, 0.0), (DbQueries, 7.0)]);
+    // A query that waits for a connection reads the row only then. The last burst joins it while it is waiting.
+    let keys = "keys=[{name='k', ttl='1h', query='100ms', start='cold', invalidations=1000}, {name='other', ttl='1h', query='1s', start='cold'}]";
+    let of = |group, at| format!("{{at='{at}', kind='burst', requests=1, keys='{group}'}}");
+    let events = [&*of("other", "0s"), &*of("k", "10ms"), &*of("k", "500ms")];
+    expect("coalescing", &[keys, ONE_SERVER, "database.connections=1"], &events, &[(Outdated, 0.0), (DbQueries, 2.0)]);
 }

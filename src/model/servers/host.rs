@@ -1,124 +1,175 @@
-//! One task's view of its server. It counts what the strategy does, so that no strategy counts for itself.
+//! One job's view of its server. It counts what a technique does, so that no technique counts for itself.
 
 use super::Servers;
-use crate::metrics::Evidence;
-use crate::model::{JobId, Stage, Store};
-use crate::strategy::{Answer, Cache, Database, Entry, Host, Lock, Pipeline, Runtime, Token};
+use crate::executor::suspend;
+use crate::metrics::Source;
+use crate::model::timers::Deadline;
+use crate::model::{Command, Engine, Job, JobId, Reply, Store, Ticket};
+use crate::strategy::{Answer, Entry, Host, Polled, Polling, Purpose, Token, Value};
 use crate::units::{Key, Time};
-use std::{cell::Cell, rc::Rc};
+use std::cell::{RefCell, RefMut};
 
-pub struct Server<C: Store> {
-    servers: Rc<Servers<C>>,
+pub struct Server<'a, C, E> {
+    servers: &'a RefCell<Servers<C, E>>,
+    job: JobId,
+    // A task that is being dropped still needs these, and by then its job has gone.
+    key: Key,
     number: u32,
-    /// The warmer writes to a server's copy, but does not die with it.
-    is_warmer: bool,
-    /// When the lock that this task holds expires; [`Time::NEVER`] if it holds none.
-    lock_expires: Cell<Time>,
 }
 
-impl<C: Store> Server<C> {
-    pub fn new(servers: Rc<Servers<C>>, number: u32) -> Self {
-        Self { servers, number, is_warmer: false, lock_expires: Cell::new(Time::NEVER) }
-    }
-
-    pub fn warmer(servers: Rc<Servers<C>>, copy: usize) -> Self {
-        let mut server = Self::new(servers, copy as u32);
-        server.is_warmer = true;
-        server
-    }
-
-    pub fn pipeline(&self) -> &Pipeline {
-        &self.servers.pipeline
-    }
-
-    pub fn answer(&self, job: JobId, answer: Answer) {
-        self.servers.end(job, Some(answer));
+impl<'a, C: Store, E: Engine> Server<'a, C, E> {
+    pub fn new(servers: &'a RefCell<Servers<C, E>>, id: JobId, job: &Job) -> Self {
+        Self { servers, job: id, key: job.key, number: job.server }
     }
 
     #[inline]
-    fn stage(&self) -> &Stage {
-        &self.servers.world.stage
+    fn servers(&self) -> RefMut<'a, Servers<C, E>> {
+        self.servers.borrow_mut()
     }
 
-    #[inline]
-    fn note(&self, note: impl FnOnce(&mut Evidence)) {
-        note(&mut self.stage().recorder.borrow_mut().evidence);
-    }
-
-    /// The store, for one counted operation.
-    #[inline]
-    fn cache_op(&self) -> &C {
-        self.stage().recorder.borrow_mut().cache_op(self.now());
-        &self.servers.store
-    }
-}
-
-impl<C: Store> Drop for Server<C> {
-    fn drop(&mut self) {
-        if self.lock_expires.get() != Time::NEVER {
-            self.note(|evidence| evidence.locks_orphaned += 1);
+    /// Sends a command, and gives what `read` makes of the reply. That runs as soon as the reply is known, so that a
+    /// waiting task holds no more than its result.
+    #[inline(always)]
+    fn call<T: Copy>(
+        &self,
+        command: Command,
+        read: impl Fn(&mut Servers<C, E>, Reply) -> T,
+    ) -> impl Future<Output = T> {
+        let mut servers = self.servers();
+        let known = servers.send_to_cache(self.job, self.key, command).map(|reply| read(&mut servers, reply));
+        async move {
+            suspend().await;
+            known.unwrap_or_else(|| self.read_late_reply(read))
         }
     }
-}
 
-impl<C: Store> Host for Server<C> {
-    fn server(&self) -> u32 {
-        self.number
+    #[cold]
+    fn read_late_reply<T>(&self, read: impl Fn(&mut Servers<C, E>, Reply) -> T) -> T {
+        let mut servers = self.servers();
+        let reply = servers.late_reply.take().expect("a task is resumed with the reply that it awaits");
+        read(&mut servers, reply)
     }
 }
 
-impl<C: Store> Runtime for Server<C> {
+impl<C: Store, E: Engine> Servers<C, E> {
+    #[inline]
+    pub(super) fn servable(&self, key: Key, reply: Reply) -> Option<Entry> {
+        let Reply::Found(entry) = reply else { return None };
+        (self.world.now < self.pipeline.served_until(key, &entry)).then_some(entry)
+    }
+}
+
+impl<C: Store, E: Engine> Host for Server<'_, C, E> {
+    type Waiter = Ticket;
+
     #[inline]
     fn now(&self) -> Time {
-        self.stage().now()
+        self.servers().world.now
     }
 
-    #[inline(always)]
-    fn sleep(&self, span: Time) -> impl Future<Output = ()> {
-        self.stage().executor.sleep(span)
+    #[inline]
+    fn local_key(&self) -> (u32, u32) {
+        (self.number, self.key.id)
     }
 
-    fn within<T>(&self, limit: Time, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
-        self.stage().executor.within(limit, work)
-    }
-}
-
-impl<C: Store> Cache for Server<C> {
-    #[inline(always)]
-    fn read(&self, key: Key) -> impl Future<Output = Option<Time>> {
-        let sent = self.now();
-        self.cache_op().read(self.servers.copy_of(self.number), key, move |entry| {
-            entry.filter(|entry| sent < self.pipeline().served_until(key, entry)).map(|entry| entry.expires)
-        })
+    #[inline]
+    fn purpose(&self) -> Purpose {
+        self.servers().world.jobs[self.job].purpose
     }
 
-    fn write(&self, key: Key, entry: Entry) -> impl Future<Output = ()> {
-        let servers = &self.servers;
-        self.cache_op().write(servers.copy_of(self.number), key, entry, servers.pipeline.served_until(key, &entry))
+    #[inline]
+    fn first_read(&self) -> Option<(Time, Value)> {
+        self.servers().world.jobs[self.job].first_read
     }
 
-    #[inline(always)]
-    fn try_lock(&self, key: Key, ttl: Time) -> impl Future<Output = Lock> {
-        let expires = self.now() + ttl;
-        self.cache_op().try_lock(key, Token(self.servers.next_number()), ttl, move |lock| match lock {
-            Lock::Won(_) => self.lock_expires.set(expires),
-            Lock::Taken => self.note(|evidence| evidence.locks_lost += 1),
-            Lock::Unavailable => {}
-        })
+    async fn load(&self) -> Answer {
+        self.servers().descend(self.job);
+        suspend().await;
+        self.servers().answer.expect("a load is resumed with its answer")
     }
 
-    fn release(&self, key: Key, owner: Option<Token>) -> impl Future<Output = ()> {
-        self.lock_expires.set(Time::NEVER);
-        self.cache_op().release(key, owner)
+    fn load_past_guards(&self) -> impl Future<Output = Answer> {
+        let servers = &mut *self.servers();
+        let job = &mut servers.world.jobs[self.job];
+        job.ahead &= !servers.routes.guards;
+        job.source = job.source.unless_uncacheable(Source::GaveUp);
+        self.load()
     }
-}
 
-impl<C: Store> Database for Server<C> {
-    async fn query(&self, key: Key) -> Answer {
-        let answer = self.servers.world.database.query(key, (!self.is_warmer).then_some(self.number)).await;
-        if self.lock_expires.get() < self.now() {
-            self.note(|evidence| evidence.locks_outlived += 1);
+    #[inline]
+    fn read(&self) -> impl Future<Output = Option<Entry>> {
+        let copy = self.servers().copy_of(self.number);
+        self.call(Command::Read { copy }, |servers, reply| servers.servable(self.key, reply))
+    }
+
+    #[inline]
+    fn lock_or_value(&self, polling: Polling, give_up_at: Time) -> impl Future<Output = Polled> {
+        self.servers().begin_polling(self.job, &polling, give_up_at);
+        async {
+            suspend().await;
+            self.servers().world.jobs[self.job].polled.expect("a poller is resumed with its result")
         }
-        answer
+    }
+
+    fn release(&self, owner: Option<Token>) -> impl Future<Output = ()> {
+        let held_until = self.servers().world.jobs[self.job].lock_expires.take();
+        self.call(Command::Release { owner }, move |Servers { world, .. }, reply| {
+            if let (Reply::Failed, Some(expires)) = (reply, held_until) {
+                world.recorder.evidence.releases_lost += 1;
+                world.stuck_locks.insert(self.key.id, expires);
+            }
+        })
+    }
+
+    #[inline]
+    fn waiter(&self) -> Ticket {
+        self.servers().world.jobs.ticket(self.job)
+    }
+
+    async fn wait(&self, limit: Time) -> Option<Answer> {
+        {
+            let world = &mut self.servers().world;
+            world.timers.set_deadline(Deadline::Waiter, world.now + limit, world.jobs.ticket(self.job), &world.jobs);
+        }
+        suspend().await;
+        self.servers().answer
+    }
+
+    #[inline]
+    fn is_waiting(&self, waiter: Ticket) -> bool {
+        self.servers().world.jobs.is_valid(waiter)
+    }
+
+    #[inline]
+    fn wake(&self, waiter: Ticket, answer: Answer) -> bool {
+        let mut servers = self.servers();
+        servers.world.jobs.redeem(waiter).map(|job| servers.resume_layer(job, Some(answer))).is_some()
+    }
+
+    fn flush_number(&self) -> usize {
+        // A warmer belongs to no server, and starts with this in the place of one.
+        self.number as usize
+    }
+
+    fn hottest_entries(&self, keys: usize) -> Box<dyn Iterator<Item = (Key, usize)>> {
+        let world = &self.servers().world;
+        world.keys.hottest_entries(keys, world.setup.copies())
+    }
+
+    async fn turn_to_absent(&self, key: Key, copy: usize) -> bool {
+        let known = {
+            let servers = &mut *self.servers();
+            if servers.has_cache_each && !servers.fleet.is_up(copy as u32) {
+                return false;
+            }
+            let (now, jobs) = (servers.world.now, &mut servers.world.jobs);
+            (jobs[self.job].key, jobs[self.job].server) = (key, copy as u32);
+            servers.store.send(now, key, Command::Peek { copy }, jobs.ticket(self.job))
+        };
+        let Some((reply, _)) = known else {
+            suspend().await;
+            return self.read_late_reply(|servers, reply| servers.servable(key, reply).is_none());
+        };
+        self.servers().servable(key, reply).is_none()
     }
 }

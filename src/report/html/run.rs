@@ -7,7 +7,7 @@ use crate::gate::{Standing, Verdict};
 use crate::metrics::{Metric, percentile};
 use crate::report::log_axis::{LogAxis, log_height};
 use crate::report::{Block, results, verdicts};
-use crate::scenario::{Effect, When};
+use crate::scenario::{Effect, Event, When};
 use crate::units::words::{counted, percent};
 use crate::units::{Share, Time};
 use itertools::Itertools;
@@ -77,7 +77,8 @@ fn over_time(results: &Results) -> Markup {
         .step_by(tick as usize)
         .map(|second| (f64::from(second) / f64::from(span), clock(second)))
         .collect_vec();
-    let marks = marks(results, Time::start_of(span));
+    let (events, times) = usual_events(results);
+    let marks = marks(events, times, Time::start_of(span));
     let chart = |title, metric, value: fn(&Point) -> Option<f64>| {
         let lines = results
             .contenders
@@ -92,8 +93,9 @@ fn over_time(results: &Results) -> Markup {
             "Scales are logarithmic, and lines are set a few pixels apart so that none hides another. Hover for values, and over a name to pick out its line."
             @if step > 1 { " Each step shows the worst second of " (clock(step)) "." }
             @if fields.runs.0 > 1 { " This is the run with seed " (fields.seed.0) "." }
-            @if results.scenario.events.iter().any(|event| event.at == When::Expiry) { " Jitter moves an expiry, and an event at it too." }
-            @if results.scenario.events.len() > MOST_MARKS { " Only the first " (MOST_MARKS) " events are marked." }
+            @if events.iter().any(|event| event.at == When::Expiry) { " Jitter moves an expiry, and an event at it too." }
+            @if results.contenders.iter().any(|contender| *contender.setup.events != *events) { " Some strategies meet other events than those marked." }
+            @if events.len() > MOST_MARKS { " Only the first " (MOST_MARKS) " events are marked." }
         }
         (chart("Database load: queries waiting or running", Metric::DbPeakLoad, |point| Some(point.db_load)))
         (chart("Queries sent each second", Metric::DbQueries, |point| Some(point.db_queries)))
@@ -102,11 +104,19 @@ fn over_time(results: &Results) -> Markup {
     }
 }
 
-/// The events, at the times that most strategies share.
-fn marks(results: &Results, span: Time) -> Vec<Mark> {
-    let times = results.contenders.iter().map(|contender| &contender.runs[0].1.event_times).sorted().dedup_with_count();
-    let times = times.max_by_key(|(count, _)| *count).map(|(_, times)| times.as_slice()).unwrap_or_default();
-    let mark = |(event, &start): (&crate::scenario::Event, &Time)| {
+/// The events and their times, as most strategies have them.
+fn usual_events(results: &Results) -> (&[Event], &[Time]) {
+    let all = results
+        .contenders
+        .iter()
+        .map(|contender| (&*contender.setup.events, &*contender.runs[0].1.event_times))
+        .collect_vec();
+    let counts = all.iter().map(|(_, times)| times).counts();
+    all.iter().rev().max_by_key(|(_, times)| counts[times]).copied().unwrap_or_default()
+}
+
+fn marks(events: &[Event], times: &[Time], span: Time) -> Vec<Mark> {
+    let mark = |(event, &start): (&Event, &Time)| {
         let lasts = match event.effect {
             Effect::Burst { over, .. } => over,
             Effect::Flush { .. } => Time::ZERO,
@@ -115,7 +125,7 @@ fn marks(results: &Results, span: Time) -> Vec<Mark> {
         let [from, to] = [start, (start + lasts).min(span)].map(|at| at.as_nanos() / span.as_nanos());
         Mark { from, to, label: event.effect.name().into() }
     };
-    results.scenario.events.iter().zip(times).take(MOST_MARKS).map(mark).collect()
+    events.iter().zip(times).take(MOST_MARKS).map(mark).collect()
 }
 
 fn histograms(results: &Results, scale: &LogAxis) -> Markup {

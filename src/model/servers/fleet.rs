@@ -1,16 +1,19 @@
 //! Which servers are up, and who has their threads.
 
-use super::stage::JobId;
+use crate::model::jobs::Jobs;
+use crate::model::{JobId, Ticket};
 use crate::units::Random;
-use dlv_list::{Index, VecList};
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::VecDeque;
 
 #[derive(Default)]
 struct Threads {
     busy: usize,
     /// Those held by attempts that missed or are refreshing, which may take long.
     blocked: usize,
-    queue: VecList<JobId>,
+    /// With void tickets for those that were cancelled.
+    queue: VecDeque<Ticket>,
 }
 
 pub struct Fleet {
@@ -30,7 +33,7 @@ impl Fleet {
     }
 
     /// A random server that is up.
-    #[inline(always)]
+    #[inline]
     pub fn route(&mut self) -> Option<u32> {
         self.up.get(self.random.below(self.up.len())).copied()
     }
@@ -61,29 +64,33 @@ impl Fleet {
         self.threads[server as usize].blocked == self.threads_each
     }
 
-    /// Frees a thread, or gives the job that inherits it.
+    /// Frees a thread, or gives the waiting job that gets it next.
     #[inline]
-    pub fn release_thread(&mut self, server: u32, blocked: bool) -> Option<JobId> {
+    pub fn release_thread(&mut self, server: u32, was_blocked: bool, jobs: &mut Jobs) -> Option<JobId> {
         let threads = &mut self.threads[server as usize];
-        let heir = if threads.queue.is_empty() { None } else { threads.queue.pop_front() };
-        threads.blocked -= usize::from(blocked);
-        threads.busy -= usize::from(heir.is_none());
-        heir
+        threads.blocked -= usize::from(was_blocked);
+        while let Some(ticket) = threads.queue.pop_front() {
+            if let Some(next) = jobs.redeem(ticket) {
+                return Some(next);
+            }
+        }
+        threads.busy -= 1;
+        None
     }
 
-    pub fn join_queue(&mut self, server: u32, job: JobId) -> Index<JobId> {
-        self.threads[server as usize].queue.push_back(job)
-    }
-
-    pub fn leave_queue(&mut self, server: u32, place: Index<JobId>) {
-        self.threads[server as usize].queue.remove(place);
+    pub fn join_queue(&mut self, server: u32, job: JobId, jobs: &Jobs) {
+        let queue = &mut self.threads[server as usize].queue;
+        // The oldest are cancelled first, so this keeps void tickets from piling up.
+        while queue.pop_front_if(|first| !jobs.is_valid(*first)).is_some() {}
+        queue.push_back(jobs.ticket(job));
     }
 
     /// Takes down `count` servers: those in `first`, which are up, then the lowest-numbered.
-    pub fn crash(&mut self, event: usize, count: usize, first: &[u32]) -> FxHashSet<u32> {
-        let victims: Vec<u32> =
-            itertools::Itertools::unique(first.iter().chain(&self.up)).take(count).copied().collect();
-        victims.iter().for_each(|&server| self.threads[server as usize] = Threads::default());
+    pub fn crash(&mut self, event: usize, count: usize, first: impl Iterator<Item = u32>) -> FxHashSet<u32> {
+        let victims = first.chain(self.up.iter().copied()).unique().take(count).collect_vec();
+        for &server in &victims {
+            self.threads[server as usize] = Threads::default();
+        }
         let dead: FxHashSet<u32> = victims.iter().copied().collect();
         self.up.retain(|server| !dead.contains(server));
         self.down.insert(event, victims);

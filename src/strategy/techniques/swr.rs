@@ -2,12 +2,11 @@
 //!
 //! Nobody waits, at the price of stale answers. It does nothing for a key that is absent.
 
-use super::host::LocalKey;
-use crate::units::{Extent, Key, Share};
+use crate::strategy::host::Technique;
+use crate::units::{Extent, Key, Share, Time};
 use rustc_hash::FxHashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::{cell::RefCell, rc::Rc};
 
 /// Serving expired entries while they are refreshed.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
@@ -27,24 +26,30 @@ impl Default for Swr {
     }
 }
 
-/// The keys that each server is refreshing.
-#[derive(Clone, Default)]
-pub struct Refreshes(Rc<RefCell<FxHashSet<LocalKey>>>);
-
-impl Refreshes {
-    /// `None` if the server is already refreshing the key.
-    pub fn begin(&self, server: u32, key: Key) -> Option<Refreshing> {
-        self.0.borrow_mut().insert((server, key)).then(|| Refreshing { all: self.clone(), name: (server, key) })
+impl Technique for Swr {
+    fn synonyms(&self) -> &'static [&'static str] {
+        &["stale-while-revalidate", "stale"]
     }
 }
 
-pub struct Refreshing {
-    all: Refreshes,
-    name: LocalKey,
+impl Swr {
+    /// How long past its TTL an entry is served, and starts a refresh.
+    pub fn window(&self, ttl: Time) -> Time {
+        self.stale.of(ttl)
+    }
 }
 
-impl Drop for Refreshing {
-    fn drop(&mut self) {
-        self.all.0.borrow_mut().remove(&self.name);
+/// The keys that each server is refreshing.
+#[derive(Default)]
+pub struct Refreshes(FxHashSet<(u32, u32)>);
+
+impl Refreshes {
+    /// False if the server is refreshing the key already.
+    pub fn begin(&mut self, server: u32, key: Key) -> bool {
+        self.0.insert((server, key.id))
+    }
+
+    pub fn end(&mut self, server: u32, key: Key) {
+        self.0.remove(&(server, key.id));
     }
 }

@@ -81,8 +81,13 @@ impl Keyspace {
         Some(Key { id, group: group as u32 })
     }
 
+    /// Each copy of the hottest `keys` cacheable keys.
+    pub fn hottest_entries(&self, keys: usize, copies: usize) -> Box<dyn Iterator<Item = (Key, usize)>> {
+        Box::new(self.hottest().take(keys).cartesian_product(0..copies))
+    }
+
     /// The cacheable keys of all groups, hottest first.
-    pub fn hottest(&self) -> impl Iterator<Item = Key> + use<> {
+    fn hottest(&self) -> impl Iterator<Item = Key> + use<> {
         let cacheable = self.groups.iter().enumerate().filter(|(_, group)| group.cacheable).collect_vec();
         let rivals = cacheable.len() > 1;
         let with_heat = |(index, &Group { zipf, top_heat, .. })| {

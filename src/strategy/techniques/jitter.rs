@@ -2,6 +2,8 @@
 //!
 //! It does nothing for one hot key, which still expires at one instant for all its readers.
 
+use crate::strategy::host::Technique;
+use crate::units::words::quoted;
 use crate::units::{Extent, Random, Share, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -27,6 +29,17 @@ pub enum Side {
 impl Default for Jitter {
     fn default() -> Self {
         Self { spread: Extent::Share(Share { percent: 10.0 }), side: Side::Both }
+    }
+}
+
+impl Technique for Jitter {
+    fn check(&self, ttls: &[(&str, Time)]) -> Result<(), (&'static str, String)> {
+        match ttls.iter().find(|(_, ttl)| self.bounds(*ttl).0 <= Time::ZERO) {
+            Some((name, ttl)) => {
+                Err(("spread", format!("could leave nothing of the {ttl} TTL of {}: make it smaller", quoted(name))))
+            }
+            None => Ok(()),
+        }
     }
 }
 

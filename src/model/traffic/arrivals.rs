@@ -2,14 +2,14 @@
 
 use crate::executor::Calendar;
 use crate::scenario::Traffic;
-use crate::units::{Ahead, Delay, Random, Time};
+use crate::units::{Batched, Delay, Random, Time};
 
 pub struct Arrivals {
     /// [`Time::NEVER`] if no more are in sight before `until`.
     pub next: Time,
     until: Time,
     /// Gaps between arrivals, or times spent thinking.
-    pauses: Ahead<Time>,
+    pauses: Batched<Time>,
     process: Process,
 }
 
@@ -30,14 +30,13 @@ impl Arrivals {
             Traffic::Open { rate } => Process::Open { mean_gap: 1e9 / rate },
             Traffic::Closed { clients, think } => {
                 let mut thinking = Box::new(Calendar::new());
-                (0..clients)
-                    .map(|_| think.draw_remainder(&mut random))
-                    .filter(|&at| at < until)
-                    .for_each(|at| thinking.push(at));
+                for at in (0..clients).map(|_| think.draw_remainder(&mut random)).filter(|&at| at < until) {
+                    thinking.push(at);
+                }
                 Process::Closed { think, thinking }
             }
         };
-        let mut arrivals = Self { next: Time::ZERO, until, pauses: Ahead::new(random), process };
+        let mut arrivals = Self { next: Time::ZERO, until, pauses: Batched::new(random), process };
         arrivals.advance();
         arrivals
     }

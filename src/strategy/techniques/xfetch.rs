@@ -3,7 +3,7 @@
 //!
 //! It needs steady traffic before the expiry, and it does nothing for a key that is absent.
 
-use super::Entry;
+use crate::strategy::host::{Entry, Technique};
 use crate::units::{Number, Random, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,12 @@ pub struct Xfetch {
 impl Default for Xfetch {
     fn default() -> Self {
         Self { beta: Number(1.0) }
+    }
+}
+
+impl Technique for Xfetch {
+    fn synonyms(&self) -> &'static [&'static str] {
+        &["early-expiration", "probabilistic"]
     }
 }
 

@@ -1,0 +1,124 @@
+//! What is worth knowing about a run even if no request suffered from it.
+
+use super::causes::{Explanation, feedback};
+use super::observed::{HERD, Observed};
+use crate::metrics::{Cause, Metric, Source};
+use crate::scenario::Traffic;
+use crate::units::Time;
+use crate::units::words::{counted, grouped, percent, significant};
+
+/// The gravest first.
+pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 9] = [
+    feedback,
+    herd_got_through,
+    lock_outlived,
+    old_values,
+    refresh_storm,
+    jitter_on_hot_key,
+    swr_on_cold_key,
+    polling,
+    hidden_load,
+];
+
+/// Fewer cache operations than this are no load on any cache.
+const MANY_OPERATIONS: f64 = 10_000.0;
+
+fn remark(applies: bool, gist: &'static str, details: impl FnOnce() -> String) -> Option<Explanation> {
+    applies.then(|| Explanation { gist, details: details() })
+}
+
+/// Whether many queries at once were for one key that could have been cached.
+fn had_herd(run: &Observed) -> bool {
+    run.evidence.peak_key_load >= HERD
+}
+
+fn herd_size(run: &Observed) -> String {
+    format!("up to {} queries for one key at once", grouped(run.evidence.peak_key_load as f64))
+}
+
+fn herd_got_through(run: &Observed) -> Option<Explanation> {
+    remark(run.is_probe() && had_herd(run), "a herd got through", || herd_size(run))
+}
+
+fn lock_outlived(run: &Observed) -> Option<Explanation> {
+    let (count, ttl) = (run.evidence.locks_outlived, run.setup.fields.strategy.distributed_lock.ttl);
+    remark(count > 0, "the lock expired before its query ended, which lets another server load too", || {
+        format!("{}, with a `ttl` of {ttl}", counted(count as f64, "time", "times"))
+    })
+}
+
+fn old_values(run: &Observed) -> Option<Explanation> {
+    remark(
+        run.get(Metric::Outdated) > 0.0,
+        "a load that began before an invalidation kept its old value in use",
+        || format!("{} outdated", counted(run.get(Metric::Outdated), "answer was", "answers were")),
+    )
+}
+
+/// Where it cost requests, it is among their causes.
+fn refresh_storm(run: &Observed) -> Option<Explanation> {
+    let (excess, is_harmless) = (&run.evidence.excess, run.evidence.bad_requests[Cause::Overload] == 0);
+    let refreshes = excess.by_source[Source::Refresh];
+    let is_storm = 2 * refreshes >= excess.total()
+        && run.get(Metric::DbPeakLoad) >= 100.0
+        && run.get(Metric::DbSaturated) >= 1_000.0;
+    remark(
+        is_storm && is_harmless,
+        "a storm of refreshes overloaded the database, though no request suffered from it",
+        || {
+            format!(
+                "up to {} queries at once, and saturated for {}",
+                run.show(Metric::DbPeakLoad),
+                run.show(Metric::DbSaturated)
+            )
+        },
+    )
+}
+
+fn jitter_on_hot_key(run: &Observed) -> Option<Explanation> {
+    let techniques = run.techniques();
+    let is_guarded =
+        techniques.guard_each_server() || techniques.distributed_lock.is_some() || techniques.swr.is_some();
+    let is_one_key = had_herd(run) && run.evidence.peak_key_load as f64 >= 0.5 * run.get(Metric::DbPeakLoad);
+    let gist = "jitter cannot help one hot key, which is missed by all its readers at once";
+    remark(techniques.jitter.is_some() && !is_guarded && is_one_key, gist, || herd_size(run))
+}
+
+fn swr_on_cold_key(run: &Observed) -> Option<Explanation> {
+    let (techniques, cold) = (run.techniques(), run.evidence.misses[Source::Absent]);
+    let is_guarded = techniques.guard_each_server() || techniques.distributed_lock.is_some();
+    let is_cause = had_herd(run) && cold >= run.evidence.peak_key_load / 2;
+    remark(
+        techniques.swr.is_some() && !is_guarded && is_cause,
+        "stale-while-revalidate does nothing for a key that is absent",
+        || format!("{} reads found no entry to serve", grouped(cold as f64)),
+    )
+}
+
+fn polling(run: &Observed) -> Option<Explanation> {
+    let (misses, lost) = (run.get(Metric::Misses) + run.get(Metric::Stale), run.evidence.locks_lost as f64);
+    let reads = run.get(Metric::Hits) + misses;
+    // Each miss may lose the lock once; more than that is polling.
+    remark(lost > misses && 2.0 * lost >= reads.max(MANY_OPERATIONS), "polling multiplied cache traffic", || {
+        let times = significant(run.get(Metric::CacheOps) / reads);
+        format!("by {times}, to {} operations for {} attempts", run.show(Metric::CacheOps), grouped(reads))
+    })
+}
+
+fn hidden_load(run: &Observed) -> Option<Explanation> {
+    let Traffic::Closed { clients, think } = run.setup.traffic else { return None };
+    let hit =
+        if run.is_probe() { Time::from_millis(run.get(Metric::P50)) } else { run.setup.fields.cache.latency().mean() };
+    let usual = clients as f64 / (think.mean() + hit).as_secs();
+    let quietest = run.evidence.quietest_second? as f64;
+    // Five standard deviations of a Poisson count, so that a quiet second by chance does not count.
+    let slowed = quietest < (0.85 * usual).min(usual - 5.0 * usual.sqrt());
+    remark(
+        slowed && run.get(Metric::Max) > 0.1 * think.mean().as_millis(),
+        "closed-loop clients slowed down and so hid load",
+        || {
+            let fall = percent(((1.0 - quietest / usual) * 100.0).round() / 100.0);
+            format!("while they waited, traffic fell by up to {fall} from its usual {} a second", significant(usual))
+        },
+    )
+}

@@ -1,0 +1,107 @@
+//! The in-process cache. It knows each reply at once, and says how long that takes to arrive.
+
+use super::{Command, Entries, Outage, Reply, Store};
+use crate::model::{Keyspace, Ticket, World};
+use crate::strategy::Token;
+use crate::units::{Batched, Delay, Key, Random, Stream, Time};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+pub struct FakeCache {
+    entries: Entries,
+    /// Each key's lock: its holder, and when it expires.
+    locks: FxHashMap<u32, (Token, Time)>,
+    keys: Rc<Keyspace>,
+    /// With their events, in the order in which they began.
+    outages: Vec<(usize, Outage)>,
+    latency: Delay,
+    lock_latency: Delay,
+    latencies: Batched<Time>,
+    failure_latencies: Random,
+}
+
+impl FakeCache {
+    pub fn new<E>(entries: Entries, world: &World<E>) -> Self {
+        let (setup, seed) = (&world.setup, world.seed);
+        Self {
+            entries,
+            locks: FxHashMap::default(),
+            keys: world.keys.clone(),
+            outages: Vec::new(),
+            latency: setup.fields.cache.latency(),
+            lock_latency: setup.fields.cache.lock_latency(),
+            latencies: Batched::new(Random::new(seed, Stream::CacheLatency)),
+            failure_latencies: Random::numbered(seed, Stream::CacheLatency, 1),
+        }
+    }
+
+    /// How long an operation takes to fail, if the key's shard is dead. The latest outage decides.
+    #[inline(never)]
+    fn time_to_fail(&mut self, key: Key, is_lock: bool) -> Option<Time> {
+        let (_, outage) = self.outages.iter().rfind(|(_, outage)| self.keys.is_in_share(key, outage.share))?;
+        let usual = if is_lock { self.lock_latency } else { self.latency };
+        Some(outage.latency.unwrap_or(usual).draw(&mut self.failure_latencies))
+    }
+
+    #[inline]
+    fn try_lock(&mut self, key: Key, token: Token, now: Time, ttl: Time) -> Reply {
+        if self.locks.get(&key.id).is_some_and(|&(_, expires)| now < expires) {
+            return Reply::Refused;
+        }
+        self.locks.insert(key.id, (token, now + ttl));
+        Reply::Done
+    }
+
+    fn release(&mut self, key: Key, owner: Option<Token>) {
+        if self.locks.get(&key.id).is_some_and(|&(holder, _)| owner.is_none_or(|owner| owner == holder)) {
+            self.locks.remove(&key.id);
+        }
+    }
+}
+
+impl Store for FakeCache {
+    // Each caller sends one kind of command, so inlining leaves it only that kind's code.
+    #[inline(always)]
+    fn send(&mut self, now: Time, key: Key, command: Command, _: Ticket) -> Option<(Reply, Time)> {
+        let is_lock = matches!(command, Command::TryLock { .. } | Command::Release { .. });
+        let is_peek = matches!(command, Command::Peek { .. });
+        if !self.outages.is_empty()
+            && !is_peek
+            && let Some(takes) = self.time_to_fail(key, is_lock)
+        {
+            return Some((Reply::Failed, takes));
+        }
+        let mut reply = Reply::Done;
+        match command {
+            Command::Read { copy } | Command::Peek { copy } => {
+                reply = self.entries.get(key, copy).map_or(Reply::Refused, Reply::Found)
+            }
+            Command::Write { copy, entry, .. } => self.entries.set(key, copy, entry),
+            Command::TryLock { token, ttl } => reply = self.try_lock(key, token, now, ttl),
+            Command::Release { owner } => self.release(key, owner),
+        }
+        // A latency that is not fixed is the same for locks and entries, so they can share a batch.
+        let takes = match if is_lock { &self.lock_latency } else { &self.latency } {
+            _ if is_peek => Time::ZERO,
+            Delay::Fixed(latency) => *latency,
+            latency => self.latencies.next(|random| latency.draw(random)),
+        };
+        Some((reply, takes))
+    }
+
+    fn remove(&mut self, entries: &mut dyn Iterator<Item = (Key, usize)>) {
+        for (key, copy) in entries {
+            self.entries.remove(key, copy);
+        }
+    }
+
+    fn set_outage(&mut self, event: usize, outage: Option<Outage>) {
+        self.outages.retain(|&(other, _)| other != event);
+        self.outages.extend(outage.map(|outage| (event, outage)));
+    }
+
+    #[inline]
+    fn expect(&self, key: Key) {
+        self.entries.prefetch(key);
+    }
+}

@@ -1,0 +1,114 @@
+//! The cache's entries at time 0.
+
+use super::Entries;
+use crate::metrics::Recorder;
+use crate::model::Keyspace;
+use crate::scenario::{Band, KeyGroup, Setup, Start};
+use crate::strategy::{Entry, Pipeline, StartingCache, Techniques, Value};
+use crate::units::{Key, Random, Stream, Time};
+
+/// The entries as the scenario has them, and then as the strategy prepares them.
+pub fn fill(setup: &Setup, seed: u64, keys: &Keyspace, pipeline: &Pipeline, recorder: &mut Recorder) -> Entries {
+    let (mut entries, mut groups) = (Entries::new(setup), Vec::new());
+    for (index, group) in setup.fields.keys.iter().enumerate() {
+        let mut starting = StartingEntries::new(setup, seed, index);
+        for (key, rank) in keys.of_group(index).zip(1..).take_while(|_| group.starts_cached()) {
+            for copy in 0..setup.copies() {
+                entries.set(key, copy, starting.draw(rank));
+            }
+        }
+        groups.push(starting);
+    }
+    let mut cache = Filling { entries, groups, copies: setup.copies(), keys, pipeline, recorder };
+    setup.strategy.techniques.before_start(&mut cache);
+    cache.entries
+}
+
+struct Filling<'a> {
+    entries: Entries,
+    groups: Vec<StartingEntries<'a>>,
+    copies: usize,
+    keys: &'a Keyspace,
+    pipeline: &'a Pipeline,
+    recorder: &'a mut Recorder,
+}
+
+impl StartingCache for Filling<'_> {
+    fn hottest_entries(&self, keys: usize) -> Box<dyn Iterator<Item = (Key, usize)>> {
+        self.keys.hottest_entries(keys, self.copies)
+    }
+
+    fn can_serve(&self, key: Key, copy: usize) -> bool {
+        self.entries.get(key, copy).is_some_and(|entry| self.pipeline.served_until(key, &entry) > Time::ZERO)
+    }
+
+    fn load(&mut self, key: Key, copy: usize) {
+        self.entries.set(key, copy, self.groups[key.group as usize].draw_just_written());
+        self.recorder.prewarmed(key);
+    }
+}
+
+/// Draws one group's entries, from the hottest key down.
+pub struct StartingEntries<'a> {
+    group: &'a KeyGroup,
+    techniques: &'a Techniques,
+    query_took: Time,
+    /// Those that are still to come, the hottest last.
+    bands: Vec<Band>,
+    /// The group's requests in a nanosecond, for one copy of the cache.
+    rate: f64,
+    first_half: Time,
+    ages: Random,
+    ttls: Random,
+}
+
+impl<'a> StartingEntries<'a> {
+    pub fn new(setup: &'a Setup, seed: u64, index: usize) -> Self {
+        let group = &setup.fields.keys[index];
+        Self {
+            group,
+            techniques: &setup.strategy.techniques,
+            query_took: group.query.median(),
+            bands: group.bands().into_iter().rev().collect(),
+            rate: setup.steady_rate() * setup.share_of_traffic(index) / setup.copies() as f64 / 1e9,
+            first_half: setup.fields.duration.times(0.5),
+            ages: Random::numbered(seed, Stream::Ages, index),
+            ttls: Random::numbered(seed, Stream::StartingJitter, index),
+        }
+    }
+
+    /// An entry as the group's `start` has it.
+    pub fn draw(&mut self, rank: u32) -> Entry {
+        let entry = self.draw_just_written();
+        let expires = match self.group.start {
+            Start::Staggered => self.draw_steady_expiry(rank, entry.expires),
+            Start::Warm | Start::Cold => entry.expires - (self.group.ttl - self.group.first_expiry()),
+        };
+        Entry { expires, ..entry }
+    }
+
+    /// The key's last read either found it fresh, at any age, or loaded it.
+    fn draw_steady_expiry(&mut self, rank: u32, ttl: Time) -> Time {
+        while self.bands.pop_if(|band| rank >= band.first_rank + band.width).is_some() {}
+        let rate = self.rate * self.bands.last().map_or(0.0, |band| band.share);
+        let last_read = Time::from_nanos(self.ages.exponential() / rate);
+        // A cycle is a TTL, and then the wait for the next read. One draw places the last read in it.
+        let (cycle, place) = (ttl.as_nanos() + 1.0 / rate, self.ages.unit());
+        let age = Some(Time::from_nanos(cycle * place)).filter(|&age| age < ttl).unwrap_or_default();
+        let expires = ttl - age - last_read;
+        if rank > 1 {
+            return expires;
+        }
+        // The hottest key's expiry is what the run is there to test.
+        let sooner = Time((self.first_half.as_nanos() * self.ages.unit()) as i64);
+        if expires > self.first_half { sooner } else { expires }
+    }
+
+    fn draw_just_written(&mut self) -> Entry {
+        Entry {
+            expires: self.techniques.draw_ttl(self.group.ttl, &mut self.ttls),
+            query_took: self.query_took,
+            value: Value(0),
+        }
+    }
+}

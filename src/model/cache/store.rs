@@ -1,0 +1,80 @@
+//! What the servers ask of a cache, fake or real.
+
+use crate::model::Ticket;
+use crate::strategy::{Entry, Token};
+use crate::units::{Delay, Key, Time};
+
+/// `copy` is 0 for a shared cache, and otherwise the server's number.
+#[derive(Clone, Copy)]
+pub enum Command {
+    Read {
+        copy: usize,
+    },
+    /// The entry need not be kept past `keep_until`.
+    Write {
+        copy: usize,
+        entry: Entry,
+        keep_until: Time,
+    },
+    TryLock {
+        token: Token,
+        ttl: Time,
+    },
+    /// Given an `owner`, only if the lock is still theirs.
+    Release {
+        owner: Option<Token>,
+    },
+    /// A read that takes no time, and that no outage stops.
+    Peek {
+        copy: usize,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum Reply {
+    /// It may have expired.
+    Found(Entry),
+    /// There is no entry, or the lock is another's.
+    Refused,
+    Done,
+    /// The key's shard is dead.
+    Failed,
+}
+
+#[derive(Clone, Copy)]
+pub struct Outage {
+    pub share: f64,
+    /// `None` if an operation takes as long to fail as it usually takes.
+    pub latency: Option<Delay>,
+}
+
+/// A cache with one or more copies of each key. Commands take effect in the order in which they are sent.
+pub trait Store {
+    /// Gives the reply and how long it takes to arrive, if that is known now. If not, the store's driver brings the
+    /// reply later, with `ticket`.
+    fn send(&mut self, now: Time, key: Key, command: Command, ticket: Ticket) -> Option<(Reply, Time)>;
+
+    /// Deletes these copies of these keys. It takes no time, and no outage stops it.
+    fn remove(&mut self, entries: &mut dyn Iterator<Item = (Key, usize)>);
+
+    /// Starts an event's outage, or with `None` ends it. Scenarios that would do this to a real cache are refused.
+    fn set_outage(&mut self, _event: usize, _outage: Option<Outage>) {}
+
+    /// A hint that a request for this key comes soon.
+    fn expect(&self, _key: Key) {}
+}
+
+/// For real time, where a call through a pointer costs nothing beside a round trip.
+impl Store for Box<dyn Store> {
+    fn send(&mut self, now: Time, key: Key, command: Command, ticket: Ticket) -> Option<(Reply, Time)> {
+        (**self).send(now, key, command, ticket)
+    }
+
+    fn remove(&mut self, entries: &mut dyn Iterator<Item = (Key, usize)>) {
+        (**self).remove(entries);
+    }
+
+    fn set_outage(&mut self, event: usize, outage: Option<Outage>) {
+        (**self).set_outage(event, outage);
+    }
+}

@@ -1,0 +1,86 @@
+//! The fake database's processors, shared equally among the running queries.
+//!
+//! All advance at one speed, so it is enough to track how much work each has been given since the database
+//! was last idle. A query is done when that reaches its mark.
+
+use super::{Engine, Query};
+use crate::executor::Queue;
+use crate::scenario::Setup;
+use crate::units::Time;
+
+pub struct Cores {
+    count: usize,
+    slowdown: f64,
+    /// How many times longer than on an idle database work takes now.
+    stretch: f64,
+    /// In nanoseconds of an idle database's time, as of `since`.
+    work_given: f64,
+    since: Time,
+    /// By their marks, as bits, which order like the number.
+    running: Queue<u64, Query>,
+}
+
+impl Cores {
+    pub fn new(setup: &Setup) -> Self {
+        let count = setup.fields.database.cores.get();
+        Self { count, slowdown: 1.0, stretch: 1.0, work_given: 0.0, since: Time::ZERO, running: Queue::default() }
+    }
+
+    #[inline]
+    fn advance(&mut self, now: Time) {
+        let passed = (now - std::mem::replace(&mut self.since, now)).as_nanos();
+        self.work_given += if self.stretch == 1.0 { passed } else { passed / self.stretch };
+    }
+
+    #[inline]
+    fn share_anew(&mut self) {
+        self.stretch = if self.is_oversubscribed() {
+            self.slowdown * self.running.len() as f64 / self.count as f64
+        } else {
+            self.slowdown
+        };
+    }
+}
+
+impl Engine for Cores {
+    #[inline]
+    fn start(&mut self, now: Time, query: Query, work: Time) {
+        if self.running.len() == 0 {
+            (self.work_given, self.since) = (0.0, now);
+        } else {
+            self.advance(now);
+        }
+        self.running.push((self.work_given + work.as_nanos()).to_bits(), query);
+        self.share_anew();
+    }
+
+    #[inline]
+    fn next_end(&self) -> Time {
+        let left = |mark| Time::from_nanos((f64::from_bits(mark) - self.work_given) * self.stretch);
+        self.running.first_key().map_or(Time::NEVER, |mark| self.since + left(mark))
+    }
+
+    #[inline]
+    fn take_next(&mut self, now: Time) -> Option<Query> {
+        self.advance(now);
+        let (mark, query) = self.running.pop()?;
+        self.work_given = self.work_given.max(f64::from_bits(mark));
+        self.share_anew();
+        Some(query)
+    }
+
+    #[inline]
+    fn is_oversubscribed(&self) -> bool {
+        self.running.len() > self.count
+    }
+
+    fn slow_down(&mut self, now: Time, factor: f64) {
+        self.advance(now);
+        self.slowdown = factor;
+        self.share_anew();
+    }
+
+    fn stop_all(&mut self) -> Vec<Query> {
+        std::iter::from_fn(|| self.running.pop()).map(|(_, query)| query).collect()
+    }
+}

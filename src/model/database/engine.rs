@@ -1,0 +1,67 @@
+//! What runs the queries that have a connection.
+
+use crate::model::Ticket;
+use crate::strategy::Value;
+use crate::units::{Key, Time};
+
+#[derive(Clone, Copy)]
+pub struct Query {
+    pub ticket: Ticket,
+    pub key: Key,
+    /// The row as it was when the query began to run.
+    pub value: Value,
+}
+
+/// The fake database's cores, or a real database. A real one needs only `start`: its driver ends its queries, and
+/// scenarios that would slow or stop it are refused.
+pub trait Engine {
+    /// `work` is how long the query takes on an idle database.
+    fn start(&mut self, now: Time, query: Query, work: Time);
+
+    fn next_end(&self) -> Time {
+        Time::NEVER
+    }
+
+    /// The query that ends at [`Self::next_end`].
+    fn take_next(&mut self, _now: Time) -> Option<Query> {
+        None
+    }
+
+    fn is_oversubscribed(&self) -> bool {
+        false
+    }
+
+    /// From now on, work takes `factor` times as long.
+    fn slow_down(&mut self, _now: Time, _factor: f64) {}
+
+    fn stop_all(&mut self) -> Vec<Query> {
+        Vec::new()
+    }
+}
+
+/// For real time, where a call through a pointer costs nothing beside a round trip.
+impl Engine for Box<dyn Engine> {
+    fn start(&mut self, now: Time, query: Query, work: Time) {
+        (**self).start(now, query, work);
+    }
+
+    fn next_end(&self) -> Time {
+        (**self).next_end()
+    }
+
+    fn take_next(&mut self, now: Time) -> Option<Query> {
+        (**self).take_next(now)
+    }
+
+    fn is_oversubscribed(&self) -> bool {
+        (**self).is_oversubscribed()
+    }
+
+    fn slow_down(&mut self, now: Time, factor: f64) {
+        (**self).slow_down(now, factor);
+    }
+
+    fn stop_all(&mut self) -> Vec<Query> {
+        (**self).stop_all()
+    }
+}

@@ -1,0 +1,237 @@
+//! The database as its callers see it: a pool of connections with a queue in front.
+//!
+//! A caller that gives up takes a waiting query with it, but a running one runs on.
+
+mod cores;
+mod engine;
+
+pub use cores::Cores;
+pub use engine::{Engine, Query};
+
+use super::timers::{Deadline, Due};
+use super::{JobId, Step, Ticket, World};
+use crate::metrics::Source;
+use crate::scenario::Setup;
+use crate::strategy::{Error, Value};
+use crate::units::{Delay, Key, Random, Stream, Time};
+use itertools::Itertools;
+use std::collections::{BTreeMap, VecDeque};
+
+pub struct Database<E> {
+    engine: E,
+    connections: usize,
+    cores: usize,
+    most_waiting: usize,
+    wait: Option<Time>,
+    timeout: Option<Time>,
+    /// For each key group: the delay of its query, and that delay's mean.
+    queries: Vec<(Delay, Time)>,
+    random: Random,
+    /// The waiting queries with their work, and void tickets of those that were given up.
+    queue: VecDeque<(Ticket, Time)>,
+    waiting: usize,
+    running: usize,
+    load_by_key: Vec<u32>,
+    /// Each key's row; empty if none ever changes.
+    rows: Vec<u32>,
+    outages: u32,
+    /// The factor of each slowdown event under way, and their product.
+    slowdowns: BTreeMap<usize, f64>,
+    slowdown: f64,
+    /// The product before its latest change, and when that was.
+    earlier_slowdown: (f64, Time),
+}
+
+impl<E: Engine> Database<E> {
+    pub fn new(setup: &Setup, seed: u64, engine: E) -> Self {
+        let settings = &setup.fields.database;
+        Self {
+            engine,
+            connections: settings.connections.get(),
+            cores: settings.cores.get(),
+            most_waiting: settings.queue.get(),
+            wait: settings.wait.0,
+            timeout: settings.timeout.0,
+            queries: setup.fields.keys.iter().map(|group| (group.query, group.query.mean())).collect(),
+            random: Random::new(seed, Stream::Queries),
+            queue: VecDeque::new(),
+            waiting: 0,
+            running: 0,
+            load_by_key: vec![0; setup.key_count()],
+            rows: vec![0; if setup.has_invalidations() { setup.key_count() } else { 0 }],
+            outages: 0,
+            slowdowns: BTreeMap::new(),
+            slowdown: 1.0,
+            earlier_slowdown: (1.0, Time::ZERO),
+        }
+    }
+
+    /// Queries waiting or running.
+    #[inline]
+    pub fn load(&self) -> usize {
+        self.waiting + self.running
+    }
+
+    #[inline]
+    fn is_saturated(&self) -> bool {
+        self.waiting > 0 || self.engine.is_oversubscribed()
+    }
+
+    /// Whether it has half as many queries again as it can run at full speed.
+    pub fn is_crowded(&self) -> bool {
+        self.load() as f64 > 1.5 * self.connections.min(self.cores) as f64
+    }
+
+    #[inline]
+    pub fn row(&self, key: Key) -> Value {
+        Value(self.rows.get(key.id as usize).copied().unwrap_or(0))
+    }
+
+    pub fn mean_query(&self, key: Key) -> Time {
+        self.queries[key.group as usize].1
+    }
+
+    pub fn slowdown_since(&self, since: Time) -> f64 {
+        let (earlier, until) = self.earlier_slowdown;
+        if since < until { earlier.max(self.slowdown) } else { self.slowdown }
+    }
+}
+
+impl<E: Engine> World<E> {
+    /// Sends the job's query. Unless it fails at once, the service hears of its end.
+    #[inline]
+    pub fn send_query(&mut self, id: JobId) -> Result<(), Error> {
+        let (database, job) = (&mut self.database, &mut self.jobs[id]);
+        let (key, must_wait) = (job.key, database.running >= database.connections);
+        let same_key = database.load_by_key[key.id as usize];
+        self.recorder.query_sent(key, same_key > 0);
+        if must_wait || database.running >= database.cores {
+            let is_retry = job.request.is_some_and(|request| request.is_retry());
+            self.recorder.evidence.excess.count(job.source, same_key > 0, is_retry);
+        }
+        if database.outages > 0 || (must_wait && database.waiting >= database.most_waiting) {
+            self.recorder.db_failed += 1;
+            return Err(if database.outages > 0 { Error::DatabaseDown } else { Error::DatabaseFull });
+        }
+        database.load_by_key[key.id as usize] += 1;
+        if job.source != Source::Uncacheable {
+            self.recorder.evidence.peak_key_load = self.recorder.evidence.peak_key_load.max(u64::from(same_key) + 1);
+        }
+
+        job.go_to(if must_wait { Step::Connection } else { Step::Query }, self.now);
+        job.query_sent = self.now;
+        let (ticket, work) = (self.jobs.ticket(id), database.queries[key.group as usize].0.draw(&mut database.random));
+        if let Some(timeout) = database.timeout {
+            self.timers.set_deadline(Deadline::Query, self.now + timeout, ticket, &self.jobs);
+        }
+        if must_wait {
+            database.queue.push_back((ticket, work));
+            database.waiting += 1;
+            if let Some(wait) = database.wait {
+                self.timers.set_deadline(Deadline::Connection, self.now + wait, ticket, &self.jobs);
+            }
+        } else {
+            self.run_query(ticket, key, work);
+            self.timers.set(Due::QueryEnd, self.database.engine.next_end());
+        }
+        self.record_load();
+        Ok(())
+    }
+
+    #[inline]
+    fn run_query(&mut self, ticket: Ticket, key: Key, work: Time) {
+        self.database.running += 1;
+        self.database.engine.start(self.now, Query { ticket, key, value: self.database.row(key) }, work);
+    }
+
+    /// The job and the value of the query whose end is due, unless it was given up.
+    #[inline]
+    pub(super) fn take_finished_query(&mut self) -> Option<(JobId, Value)> {
+        let query = self.database.engine.take_next(self.now)?;
+        self.end_query(query).map(|job| (job, query.value))
+    }
+
+    /// Passes on the query's connection, and gives its job unless that has given it up.
+    #[inline]
+    pub fn end_query(&mut self, query: Query) -> Option<JobId> {
+        self.database.running -= 1;
+        self.database.load_by_key[query.key.id as usize] -= 1;
+        while let Some((ticket, work)) = self.database.queue.pop_front() {
+            if self.jobs.is_valid(ticket) {
+                self.database.waiting -= 1;
+                self.jobs[ticket.job].go_to(Step::Query, self.now);
+                self.run_query(ticket, self.jobs[ticket.job].key, work);
+                break;
+            }
+        }
+        self.timers.set(Due::QueryEnd, self.database.engine.next_end());
+        self.record_load();
+        self.jobs.redeem(query.ticket)
+    }
+
+    /// Does nothing if the job is not waiting for a query.
+    pub fn give_up_query(&mut self, id: JobId) {
+        let job = &mut self.jobs[id];
+        if !job.awaits_query() {
+            return;
+        }
+        let (key, was_waiting) = (job.key, job.step == Step::Connection);
+        job.go_to(Step::Layer, self.now);
+        self.jobs.void_ticket(id);
+        self.recorder.db_failed += 1;
+        if was_waiting {
+            self.database.waiting -= 1;
+            self.database.load_by_key[key.id as usize] -= 1;
+            // The oldest give up first, so this keeps void tickets from piling up.
+            while self.database.queue.pop_front_if(|(ticket, _)| !self.jobs.is_valid(*ticket)).is_some() {}
+            self.record_load();
+        }
+    }
+
+    #[inline]
+    fn record_load(&mut self) {
+        self.recorder.db_load(self.now, self.database.load(), self.database.is_saturated());
+    }
+
+    pub(super) fn change_row(&mut self, key: Key) {
+        self.recorder.invalidated(key);
+        let row = &mut self.database.rows[key.id as usize];
+        *row = row.saturating_add(1);
+    }
+
+    /// Starts an event's slowdown, or with no factor ends it.
+    pub(super) fn slow_database(&mut self, event: usize, factor: Option<f64>) {
+        let database = &mut self.database;
+        database.slowdowns.remove(&event);
+        database.slowdowns.extend(factor.map(|factor| (event, factor)));
+        database.earlier_slowdown = (database.slowdown, self.now);
+        database.slowdown = database.slowdowns.values().product::<f64>().min(Time::LONGEST.as_nanos());
+        database.engine.slow_down(self.now, database.slowdown);
+        self.timers.set(Due::QueryEnd, database.engine.next_end());
+    }
+
+    /// Fails every query. The service must hear of those with these tickets, the oldest first.
+    pub(super) fn take_database_down(&mut self) -> Vec<Ticket> {
+        let failed = self.jobs_awaiting_queries();
+        for &job in &failed {
+            self.give_up_query(job);
+        }
+        for query in self.database.engine.stop_all() {
+            self.database.load_by_key[query.key.id as usize] -= 1;
+        }
+        (self.database.running, self.database.outages) = (0, self.database.outages + 1);
+        self.timers.set(Due::QueryEnd, Time::NEVER);
+        self.record_load();
+        failed.into_iter().map(|job| self.jobs.ticket(job)).collect()
+    }
+
+    pub(super) fn bring_database_back(&mut self) {
+        self.database.outages -= 1;
+    }
+
+    /// The one with the oldest query first.
+    pub(super) fn jobs_awaiting_queries(&self) -> Vec<JobId> {
+        let awaiting = self.jobs.iter().filter(|(_, job)| job.awaits_query());
+        awaiting.sorted_by_key(|(_, job)| (job.query_sent, job.serial)).map(|(id, _)| id).collect()
+    }
+}

@@ -1,0 +1,206 @@
+//! The one record of each attempt, refresh or warmer, from its start until its server has finished with it.
+
+use super::Request;
+use crate::metrics::Source;
+use crate::strategy::{Polled, Purpose, Value, Verdict};
+use crate::units::{Key, Time};
+use std::ops::{Index, IndexMut};
+
+/// An id is used again once its job has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct JobId(u32);
+
+impl JobId {
+    pub fn number(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Names one wait of one job. A reply, a deadline and a crash may all be on their way to end that wait: the first
+/// redeems the ticket, and the rest find it void. So nothing ever has to be taken out of a queue.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Ticket {
+    pub job: JobId,
+    wait: u32,
+}
+
+/// What a job is waiting for.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Step {
+    /// There is no job with this id.
+    #[default]
+    Ended,
+    Thread,
+    FirstRead,
+    /// Whatever its innermost layer awaits; in a probe, the system's answer.
+    Layer,
+    Connection,
+    Query,
+    Write,
+}
+
+/// Where a job's time has gone, in nanoseconds.
+#[derive(Clone, Copy, Default)]
+pub struct Spent([f32; 7]);
+
+impl Spent {
+    pub fn on(&self, steps: &[Step]) -> f32 {
+        steps.iter().map(|&step| self.0[step as usize]).sum()
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Job {
+    pub step: Step,
+    /// One bit for each of the strategy's layers that it is inside, and for each that it has yet to enter.
+    pub inside: u8,
+    pub ahead: u8,
+    pub purpose: Purpose,
+    pub key: Key,
+    pub server: u32,
+    /// `None` if there is no client, or it has had its result.
+    pub request: Option<Request>,
+    /// Whether the server is working on it for a client, which takes a thread.
+    pub is_attempt: bool,
+    pub verdict: Verdict,
+    /// Whether it has gone on from its first read to a load.
+    pub is_loading: bool,
+    /// What its query would be put down to.
+    pub source: Source,
+    /// Orders jobs by age.
+    pub serial: u64,
+    pub started: Time,
+    pub step_began: Time,
+    spent: Spent,
+    /// The expiry and the value of the entry that the first read found.
+    pub first_read: Option<(Time, Value)>,
+    /// The row as of the first read. An answer that is older is outdated.
+    pub current: Value,
+    pub query_sent: Time,
+    /// What its query gave.
+    pub loaded: Value,
+    pub polled: Option<Polled>,
+    /// When the distributed lock that it holds expires.
+    pub lock_expires: Option<Time>,
+}
+
+impl Job {
+    #[inline]
+    pub fn go_to(&mut self, step: Step, now: Time) {
+        self.spent.0[self.step as usize] += (now - self.step_began).0 as f32;
+        (self.step, self.step_began) = (step, now);
+    }
+
+    pub fn spent_until(&self, now: Time) -> Spent {
+        let mut job = self.clone();
+        job.go_to(self.step, now);
+        job.spent
+    }
+
+    pub fn awaits_query(&self) -> bool {
+        matches!(self.step, Step::Connection | Step::Query)
+    }
+}
+
+#[derive(Default)]
+pub struct Jobs {
+    all: Vec<Job>,
+    /// For each id, the waits of every job that has had it. Apart from the jobs, these stay in the processor's cache.
+    waits: Vec<u32>,
+    free: Vec<JobId>,
+    started: u64,
+}
+
+impl Jobs {
+    pub fn len(&self) -> usize {
+        self.all.len() - self.free.len()
+    }
+
+    #[inline]
+    pub fn start(&mut self, key: Key, server: u32, step: Step, now: Time) -> JobId {
+        let id = self.free.pop().unwrap_or_else(|| self.grow());
+        self.started += 1;
+        let (job, serial) = (&mut self.all[id.number()], self.started);
+        *job = Job { key, server, step, serial, started: now, step_began: now, ..Job::default() };
+        id
+    }
+
+    #[cold]
+    fn grow(&mut self) -> JobId {
+        self.all.push(Job::default());
+        self.waits.push(0);
+        JobId(self.all.len() as u32 - 1)
+    }
+
+    #[inline]
+    pub fn end(&mut self, id: JobId) {
+        self.void_ticket(id);
+        self[id].step = Step::Ended;
+        self.free.push(id);
+    }
+
+    /// For the wait that the job is in, or starts next.
+    #[inline]
+    pub fn ticket(&self, job: JobId) -> Ticket {
+        Ticket { job, wait: self.waits[job.number()] }
+    }
+
+    /// For the first wait of the job that starts next.
+    #[inline]
+    pub fn next_ticket(&self) -> Ticket {
+        let job = self.free.last().copied().unwrap_or(JobId(self.all.len() as u32));
+        Ticket { job, wait: self.waits.get(job.number()).copied().unwrap_or(0) }
+    }
+
+    #[inline]
+    pub fn is_valid(&self, ticket: Ticket) -> bool {
+        self.waits[ticket.job.number()] == ticket.wait
+    }
+
+    /// Ends the ticket's wait, unless something else has.
+    #[inline]
+    pub fn redeem(&mut self, ticket: Ticket) -> Option<JobId> {
+        self.is_valid(ticket).then(|| {
+            self.void_ticket(ticket.job);
+            ticket.job
+        })
+    }
+
+    #[inline]
+    pub fn void_ticket(&mut self, id: JobId) {
+        let waits = &mut self.waits[id.number()];
+        *waits = waits.wrapping_add(1);
+    }
+
+    /// Unlike a wait's ticket, this one lasts as long as the job.
+    #[inline]
+    pub fn lasting_ticket(&self, job: JobId) -> Ticket {
+        Ticket { job, wait: self[job].serial as u32 }
+    }
+
+    /// The job of a lasting ticket, unless it has ended.
+    #[inline]
+    pub fn still_running(&self, ticket: Ticket) -> Option<&Job> {
+        Some(&self[ticket.job]).filter(|job| job.serial as u32 == ticket.wait && job.step != Step::Ended)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (JobId, &Job)> {
+        (0..).map(JobId).zip(&self.all).filter(|(_, job)| job.step != Step::Ended)
+    }
+}
+
+impl Index<JobId> for Jobs {
+    type Output = Job;
+
+    #[inline]
+    fn index(&self, id: JobId) -> &Job {
+        &self.all[id.number()]
+    }
+}
+
+impl IndexMut<JobId> for Jobs {
+    #[inline]
+    fn index_mut(&mut self, id: JobId) -> &mut Job {
+        &mut self.all[id.number()]
+    }
+}

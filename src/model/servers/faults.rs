@@ -1,0 +1,61 @@
+//! The events that hit the cache or the servers.
+
+use super::Servers;
+use crate::metrics::{Cause, Source};
+use crate::model::{Edge, Engine, Job, Outage, Step, Store};
+use crate::scenario::Effect;
+use crate::strategy::Purpose;
+use crate::units::Key;
+use itertools::Itertools;
+
+/// A warmer writes to a server's copy, but does not die with it.
+fn runs_on_its_server(job: &Job) -> bool {
+    job.purpose != Purpose::Warming
+}
+
+impl<C: Store, E: Engine> Servers<C, E> {
+    pub(super) fn apply_fault(&mut self, event: usize, edge: Edge) {
+        match (self.world.setup.events[event].effect, edge) {
+            (Effect::Flush { share }, Edge::Start) => self.flush(event, share),
+            (Effect::CacheOutage { share, latency }, Edge::Start) => {
+                self.store.set_outage(event, Some(Outage { share, latency }))
+            }
+            (Effect::CacheOutage { .. }, Edge::End) => self.store.set_outage(event, None),
+            (Effect::ServerCrash { count }, Edge::Start) => self.crash(event, count),
+            (Effect::ServerCrash { .. }, Edge::End) => self.restart(event),
+            _ => {}
+        }
+    }
+
+    fn flush(&mut self, event: usize, share: f64) {
+        let (setup, keys) = (self.world.setup.clone(), &self.world.keys);
+        let lost = keys.of_groups(setup.events[event].group).filter(|&key| keys.is_in_share(key, share));
+        self.store.remove(&mut lost.cartesian_product(0..setup.copies()));
+        for _ in 0..setup.strategy.techniques.warmers() {
+            let warmer = self.world.jobs.start(Key::default(), event as u32, Step::Layer, self.world.now);
+            self.world.jobs[warmer].source = Source::Warmer;
+            self.begin_load(warmer, Purpose::Warming);
+        }
+    }
+
+    fn crash(&mut self, event: usize, count: usize) {
+        self.settle_hits_before = self.crashes.pop().unwrap_or(self.settle_hits_before);
+        let jobs = &self.world.jobs;
+        let querying = self.world.jobs_awaiting_queries().into_iter().map(|id| &jobs[id]);
+        let dead = self.fleet.crash(event, count, querying.filter(|job| runs_on_its_server(job)).map(|job| job.server));
+        let lost = jobs.iter().filter(|(_, job)| runs_on_its_server(job) && dead.contains(&job.server));
+        for id in lost.sorted_by_key(|(_, job)| job.serial).map(|(id, _)| id).collect_vec() {
+            self.world.end_attempt(id, Some(Cause::Crash));
+            self.drop_job(id);
+        }
+    }
+
+    /// Nobody reads a dead server's copy, so it is enough to empty it when the server is back.
+    fn restart(&mut self, event: usize) {
+        let restarted = self.fleet.restart(event);
+        if self.has_cache_each {
+            let copies = restarted.iter().map(|&server| server as usize);
+            self.store.remove(&mut self.world.keys.of_groups(None).cartesian_product(copies));
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Jobs that wait for a distributed lock: each sleeps, reads, and on a miss tries the lock again.
+//!
+//! Thousands may do that many times each, so a poller is a small entry in a queue, and its job and its task are not
+//! touched until it has something to tell them.
+
+use super::Servers;
+use crate::metrics::Source;
+use crate::model::timers::{Poller, Recipient};
+use crate::model::{Command, Engine, JobId, Reply, Store};
+use crate::strategy::{Lock, Polled, Polling, Token};
+use crate::units::{Random, Stream, Time};
+use rustc_hash::FxHashMap;
+
+pub struct Pollers {
+    /// The same in every call of a run.
+    settings: Option<Polling>,
+    random: Random,
+    /// Those whose store has yet to give its reply, with their token if they asked for the lock.
+    awaiting_store: FxHashMap<JobId, (Poller, Option<Token>)>,
+    tokens: u64,
+}
+
+impl Pollers {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            settings: None,
+            random: Random::new(seed, Stream::Poll),
+            awaiting_store: FxHashMap::default(),
+            tokens: 0,
+        }
+    }
+
+    #[inline]
+    fn settings(&self) -> &Polling {
+        self.settings.as_ref().expect("polling has begun")
+    }
+}
+
+impl<C: Store, E: Engine> Servers<C, E> {
+    #[inline]
+    pub(super) fn begin_polling(&mut self, id: JobId, settings: &Polling, give_up_at: Time) {
+        self.pollers.settings.get_or_insert(*settings);
+        let job = &self.world.jobs[id];
+        self.try_lock(Poller { ticket: self.world.jobs.ticket(id), key: job.key, server: job.server, give_up_at });
+    }
+
+    #[inline]
+    pub(super) fn try_lock(&mut self, poller: Poller) {
+        self.pollers.tokens += 1;
+        let (token, ttl) = (Token(self.pollers.tokens), self.pollers.settings().lock_ttl);
+        self.world.recorder.cache_op();
+        match self.store.send(self.world.now, poller.key, Command::TryLock { token, ttl }, poller.ticket) {
+            Some((reply, takes)) => self.after_trying(poller, token, reply, self.world.now + takes),
+            None => self.await_store(poller, Some(token)),
+        }
+    }
+
+    #[inline]
+    fn after_trying(&mut self, poller: Poller, token: Token, reply: Reply, known_at: Time) {
+        if matches!(reply, Reply::Refused) {
+            self.world.recorder.evidence.locks_lost += 1;
+            if known_at < poller.give_up_at {
+                let Pollers { settings: Some(settings), random, .. } = &mut self.pollers else { return };
+                return self.world.timers.poll_at(known_at + settings.pause.draw(random).max(Time::TICK), poller);
+            }
+        }
+        self.stop_trying(poller, token, reply, known_at);
+    }
+
+    #[inline(never)]
+    fn stop_trying(&mut self, poller: Poller, token: Token, reply: Reply, known_at: Time) {
+        let job = &mut self.world.jobs[poller.ticket.job];
+        let lock = match reply {
+            Reply::Done => {
+                job.lock_expires = Some(self.world.now + self.pollers.settings().lock_ttl);
+                Lock::Won(token)
+            }
+            Reply::Failed => {
+                job.source = job.source.unless_uncacheable(Source::DeadCache);
+                Lock::Unavailable
+            }
+            Reply::Refused | Reply::Found(_) => Lock::Taken,
+        };
+        self.stop_polling(poller, Polled::Lock(lock), known_at);
+    }
+
+    #[inline]
+    pub(super) fn read_again(&mut self, poller: Poller) {
+        let command = Command::Read { copy: self.copy_of(poller.server) };
+        self.world.recorder.cache_op();
+        match self.store.send(self.world.now, poller.key, command, poller.ticket) {
+            Some((reply, takes)) => self.after_reading(poller, reply, self.world.now + takes),
+            None => self.await_store(poller, None),
+        }
+    }
+
+    #[inline]
+    fn after_reading(&mut self, poller: Poller, reply: Reply, known_at: Time) {
+        match self.servable(poller.key, reply) {
+            Some(entry) => self.stop_polling(poller, Polled::Value(entry.value), known_at),
+            None => self.world.timers.try_lock_at(known_at, poller),
+        }
+    }
+
+    #[inline]
+    fn stop_polling(&mut self, poller: Poller, result: Polled, known_at: Time) {
+        self.world.jobs[poller.ticket.job].polled = Some(result);
+        self.world.timers.reply_at(known_at, Recipient::Job(poller.ticket));
+    }
+
+    fn await_store(&mut self, poller: Poller, token: Option<Token>) {
+        self.pollers.awaiting_store.insert(poller.ticket.job, (poller, token));
+    }
+
+    /// Says whether the job was polling.
+    pub(super) fn receive_for_poller(&mut self, job: JobId, reply: Reply) -> bool {
+        let is_current = |(poller, _): &(Poller, _)| self.world.jobs.is_valid(poller.ticket);
+        match self.pollers.awaiting_store.remove(&job).filter(is_current) {
+            Some((poller, Some(token))) => self.after_trying(poller, token, reply, self.world.now),
+            Some((poller, None)) => self.after_reading(poller, reply, self.world.now),
+            None => return false,
+        }
+        true
+    }
+}

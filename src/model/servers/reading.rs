@@ -1,0 +1,165 @@
+//! An attempt's way from a thread, through its first read, to its answer.
+
+use super::Servers;
+use crate::metrics::{Cause, Found, Source};
+use crate::model::timers::Recipient;
+use crate::model::{Command, Engine, JobId, Reply, Request, Step, Store};
+use crate::strategy::{Answer, Purpose, Value, Verdict};
+use crate::units::{Key, Time};
+
+impl<C: Store, E: Engine> Servers<C, E> {
+    #[inline(always)]
+    pub(super) fn take_attempt(&mut self, request: Request) {
+        let (now, key) = (self.world.now, request.key);
+        let Some(server) = self.fleet.route() else {
+            return self.world.attempt_failed(request, Cause::Crash, Time::ZERO);
+        };
+        if !self.fleet.has_free_thread(server) {
+            return self.wait_for_thread(request, server);
+        }
+        self.world.recorder.cache_op();
+        let sent =
+            self.store.send(now, key, Command::Read { copy: self.copy_of(server) }, self.world.jobs.next_ticket());
+        let Some((reply, takes)) = sent else {
+            self.fleet.take_thread(server);
+            self.world.start_attempt(request, server, Step::FirstRead);
+            return;
+        };
+        let verdict = self.judge(key, &reply);
+        if let (Verdict::Serve, Reply::Found(entry)) = (verdict, reply)
+            && now + takes < self.settle_hits_before
+            && takes <= self.world.clients.patience()
+            && !request.is_retry()
+        {
+            self.world.recorder.outdated += u64::from(entry.value < self.world.database.row(key));
+            self.world.end_request(request, now + takes, true);
+            if self.fleet.are_threads_limited() {
+                self.fleet.take_thread(server);
+                self.world.timers.reply_at(now + takes, Recipient::Server(server));
+            }
+        } else {
+            self.await_first_read(request, server, reply, verdict, takes);
+        }
+    }
+
+    #[inline(never)]
+    fn await_first_read(&mut self, request: Request, server: u32, reply: Reply, verdict: Verdict, takes: Time) {
+        self.fleet.take_thread(server);
+        let job = self.world.start_attempt(request, server, Step::FirstRead);
+        self.keep_first_read(job, reply, verdict);
+        self.world.timers.reply_at(self.world.now + takes, Recipient::Job(self.world.jobs.ticket(job)));
+    }
+
+    #[inline(never)]
+    fn wait_for_thread(&mut self, request: Request, server: u32) {
+        let evidence = &mut self.world.recorder.evidence;
+        evidence.queued_for_thread += 1;
+        evidence.starved += u64::from(self.fleet.is_all_blocked(server));
+        let job = self.world.start_attempt(request, server, Step::Thread);
+        self.fleet.join_queue(server, job, &self.world.jobs);
+    }
+
+    #[inline]
+    pub(super) fn pass_thread_on(&mut self, server: u32, was_blocked: bool) {
+        if let Some(next) = self.fleet.release_thread(server, was_blocked, &mut self.world.jobs) {
+            self.read_after_waiting(next);
+        }
+    }
+
+    #[inline(never)]
+    fn read_after_waiting(&mut self, id: JobId) {
+        let job = &mut self.world.jobs[id];
+        job.go_to(Step::FirstRead, self.world.now);
+        let (key, server) = (job.key, job.server);
+        if let Some(reply) = self.send_to_cache(id, key, Command::Read { copy: self.copy_of(server) }) {
+            self.note_first_read(id, reply);
+        }
+    }
+
+    /// Sends a command for which the job waits, and gives the reply if it is known already.
+    #[inline(always)]
+    pub(super) fn send_to_cache(&mut self, job: JobId, key: Key, command: Command) -> Option<Reply> {
+        let (now, ticket) = (self.world.now, self.world.jobs.ticket(job));
+        self.world.recorder.cache_op();
+        let (reply, takes) = self.store.send(now, key, command, ticket)?;
+        self.world.timers.reply_at(now + takes, Recipient::Job(ticket));
+        Some(reply)
+    }
+
+    pub(super) fn note_first_read(&mut self, job: JobId, reply: Reply) {
+        let verdict = self.judge(self.world.jobs[job].key, &reply);
+        self.keep_first_read(job, reply, verdict);
+    }
+
+    /// Judges and counts a first read.
+    #[inline(always)]
+    fn judge(&mut self, key: Key, reply: &Reply) -> Verdict {
+        let (now, mut verdict, mut found) = (self.world.now, Verdict::Miss, Found::Nothing);
+        if let Reply::Found(entry) = reply {
+            verdict = self.pipeline.judge(key, entry, now);
+            if verdict != Verdict::Miss {
+                found = if now < entry.expires { Found::Fresh } else { Found::Stale { by: now - entry.expires } };
+            }
+        }
+        self.world.recorder.first_read(key, found);
+        verdict
+    }
+
+    #[inline]
+    fn keep_first_read(&mut self, id: JobId, reply: Reply, verdict: Verdict) {
+        let job = &mut self.world.jobs[id];
+        (job.verdict, job.current) = (verdict, self.world.database.row(job.key));
+        job.source = match reply {
+            Reply::Found(entry) => {
+                job.first_read = Some((entry.expires, entry.value));
+                if verdict == Verdict::Miss { Source::Expired } else { Source::Refresh }
+            }
+            _ if !self.pipeline.is_cacheable(job.key) => Source::Uncacheable,
+            Reply::Failed => Source::DeadCache,
+            _ => Source::Absent,
+        };
+        self.world.recorder.evidence.misses[job.source] += u64::from(verdict == Verdict::Miss);
+    }
+
+    #[inline]
+    pub(super) fn act_on_first_read(&mut self, id: JobId) {
+        let job = &self.world.jobs[id];
+        let (key, server, first_read) = (job.key, job.server, job.first_read);
+        let found = first_read.map_or(Value(0), |(_, value)| value);
+        match job.verdict {
+            Verdict::Miss => self.begin_load(id, Purpose::Miss),
+            Verdict::ServeAndRefresh if self.pipeline.begin_refresh(server, key) => {
+                if !self.pipeline.refreshes_in_background() {
+                    return self.begin_load(id, Purpose::Refresh);
+                }
+                let refresh = self.world.jobs.start(key, server, Step::Layer, self.world.now);
+                (self.world.jobs[refresh].first_read, self.world.jobs[refresh].source) = (first_read, Source::Refresh);
+                self.finish(id, Ok(found));
+                self.begin_load(refresh, Purpose::Refresh);
+            }
+            Verdict::Serve | Verdict::ServeAndRefresh => self.finish(id, Ok(found)),
+        }
+    }
+
+    /// Ends a job with the server's answer, and passes its thread on.
+    #[inline]
+    pub(super) fn finish(&mut self, id: JobId, mut answer: Answer) {
+        let job = &self.world.jobs[id];
+        let (server, is_attempt, was_blocked) = (job.server, job.is_attempt, job.is_loading);
+        if job.purpose == Purpose::Refresh {
+            self.pipeline.end_refresh(server, job.key);
+            // The request has a value to serve, whatever became of the refresh.
+            answer = answer.or(job.first_read.map_or(answer, |(_, value)| Ok(value)));
+        }
+        if is_attempt {
+            self.world.recorder.outdated += u64::from(answer.is_ok_and(|value| value < job.current));
+            let failure =
+                answer.err().filter(|_| job.request.is_some()).map(|error| self.world.cause_of_error(id, error));
+            self.world.end_attempt(id, failure);
+        }
+        self.world.jobs.end(id);
+        if is_attempt {
+            self.pass_thread_on(server, was_blocked);
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! What is due next.
+
+use super::jobs::{Jobs, Step};
+use super::{Request, Ticket};
+use crate::executor::Queue;
+use crate::units::{Key, Time};
+use std::collections::VecDeque;
+
+/// At one instant, things happen in this order, and the clients' arrivals after them all. Deadlines come last so
+/// that a result which arrives exactly at one is in time.
+#[derive(Clone, Copy)]
+pub enum Due {
+    EventEdge,
+    QueryEnd,
+    Poll,
+    Retry,
+    LockTry,
+    CacheReply,
+    Extra,
+    Deadline,
+}
+
+const DUES: [Due; 8] =
+    [Due::EventEdge, Due::QueryEnd, Due::Poll, Due::Retry, Due::LockTry, Due::CacheReply, Due::Extra, Due::Deadline];
+
+/// Who a cache's reply is for.
+#[derive(Clone, Copy)]
+pub enum Recipient {
+    Job(Ticket),
+    /// A hit that was settled at its read, and has only a thread to give back to this server.
+    Server(u32),
+}
+
+/// A job that waits for a distributed lock, with all that its next try needs.
+#[derive(Clone, Copy)]
+pub struct Poller {
+    pub ticket: Ticket,
+    pub key: Key,
+    pub server: u32,
+    pub give_up_at: Time,
+}
+
+/// Each kind has one length in a run, so its deadlines come due in the order in which they were set.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Deadline {
+    Client,
+    Waiter,
+    Connection,
+    Query,
+}
+
+const DEADLINES: [Deadline; 4] = [Deadline::Client, Deadline::Waiter, Deadline::Connection, Deadline::Query];
+
+impl Deadline {
+    #[inline]
+    fn still_matters(self, ticket: Ticket, jobs: &Jobs) -> bool {
+        match self {
+            Self::Client => jobs.still_running(ticket).is_some_and(|job| job.request.is_some()),
+            Self::Connection => jobs.is_valid(ticket) && jobs[ticket.job].step == Step::Connection,
+            Self::Waiter | Self::Query => jobs.is_valid(ticket),
+        }
+    }
+}
+
+#[derive(Default)]
+struct DeadlineQueue {
+    deadlines: VecDeque<(Time, Ticket)>,
+    /// Most deadlines are met. When the queue has grown to this, those are swept out.
+    sweep_at: usize,
+}
+
+pub struct Timers {
+    /// For each [`Due`], its next time above its number, so that the least is the next of all.
+    next: [u64; DUES.len()],
+    earliest: u64,
+    polls: Queue<Time, Poller>,
+    lock_tries: Queue<Time, Poller>,
+    retries: Queue<Time, Request>,
+    replies: Queue<Time, Recipient>,
+    deadlines: [DeadlineQueue; DEADLINES.len()],
+}
+
+#[inline]
+fn rank(at: Time, due: Due) -> u64 {
+    (at.0 as u64) << 3 | due as u64
+}
+
+impl Timers {
+    pub fn new() -> Self {
+        let (next, (polls, lock_tries, retries, replies, deadlines)) =
+            (DUES.map(|due| rank(Time::NEVER, due)), Default::default());
+        Self { next, earliest: next[0], polls, lock_tries, retries, replies, deadlines }
+    }
+
+    #[inline]
+    pub fn next_time(&self) -> Time {
+        Time((self.earliest >> 3) as i64)
+    }
+
+    #[inline]
+    pub fn next_due(&self) -> Due {
+        DUES[(self.earliest & 7) as usize]
+    }
+
+    /// Without the deadlines, most of which no longer matter.
+    pub fn len(&self) -> usize {
+        self.polls.len() + self.lock_tries.len() + self.retries.len() + self.replies.len()
+    }
+
+    /// Says when something is due next, in place of whenever it was.
+    #[inline]
+    pub fn set(&mut self, due: Due, at: Time) {
+        self.next[due as usize] = rank(at, due);
+        let [a, b, c, d, e, f, g, h] = self.next;
+        self.earliest = a.min(b).min(c.min(d)).min(e.min(f).min(g.min(h)));
+    }
+
+    #[inline]
+    fn set_if_sooner(&mut self, due: Due, at: Time) {
+        self.next[due as usize] = self.next[due as usize].min(rank(at, due));
+        self.earliest = self.earliest.min(rank(at, due));
+    }
+
+    #[inline]
+    pub fn poll_at(&mut self, at: Time, poller: Poller) {
+        self.polls.push(at, poller);
+        self.set_if_sooner(Due::Poll, at);
+    }
+
+    #[inline]
+    pub fn take_poll(&mut self) -> Option<Poller> {
+        let (_, poller) = self.polls.pop()?;
+        self.set(Due::Poll, self.polls.first_key().unwrap_or(Time::NEVER));
+        Some(poller)
+    }
+
+    #[inline]
+    pub fn try_lock_at(&mut self, at: Time, poller: Poller) {
+        self.lock_tries.push(at, poller);
+        self.set_if_sooner(Due::LockTry, at);
+    }
+
+    #[inline]
+    pub fn take_lock_try(&mut self) -> Option<Poller> {
+        let (_, poller) = self.lock_tries.pop()?;
+        self.set(Due::LockTry, self.lock_tries.first_key().unwrap_or(Time::NEVER));
+        Some(poller)
+    }
+
+    pub fn retry_at(&mut self, at: Time, request: Request) {
+        self.retries.push(at, request);
+        self.set_if_sooner(Due::Retry, at);
+    }
+
+    pub fn take_retry(&mut self) -> Option<Request> {
+        let (_, request) = self.retries.pop()?;
+        self.set(Due::Retry, self.retries.first_key().unwrap_or(Time::NEVER));
+        Some(request)
+    }
+
+    #[inline]
+    pub fn reply_at(&mut self, at: Time, recipient: Recipient) {
+        self.replies.push(at, recipient);
+        self.set_if_sooner(Due::CacheReply, at);
+    }
+
+    #[inline]
+    pub fn take_reply(&mut self) -> Option<Recipient> {
+        let (_, recipient) = self.replies.pop()?;
+        self.set(Due::CacheReply, self.replies.first_key().unwrap_or(Time::NEVER));
+        Some(recipient)
+    }
+
+    #[inline]
+    pub fn set_deadline(&mut self, kind: Deadline, at: Time, ticket: Ticket, jobs: &Jobs) {
+        let queue = &mut self.deadlines[kind as usize];
+        if queue.deadlines.len() >= queue.sweep_at {
+            queue.sweep(kind, jobs);
+        }
+        queue.deadlines.push_back((at, ticket));
+        self.set_if_sooner(Due::Deadline, at);
+    }
+
+    /// The deadline that is due, unless it has been met.
+    pub fn take_deadline(&mut self, jobs: &Jobs) -> Option<(Deadline, Ticket)> {
+        let (now, mut missed, mut next) = (self.next_time(), None, Time::NEVER);
+        for (kind, DeadlineQueue { deadlines, .. }) in DEADLINES.into_iter().zip(&mut self.deadlines) {
+            while let Some(&(at, ticket)) = deadlines.front() {
+                if kind.still_matters(ticket, jobs) {
+                    if at > now || missed.is_some() {
+                        next = next.min(at);
+                        break;
+                    }
+                    missed = Some((kind, ticket));
+                }
+                deadlines.pop_front();
+            }
+        }
+        self.set(Due::Deadline, next);
+        missed
+    }
+}
+
+impl DeadlineQueue {
+    #[inline(never)]
+    fn sweep(&mut self, kind: Deadline, jobs: &Jobs) {
+        self.deadlines.retain(|&(_, ticket)| kind.still_matters(ticket, jobs));
+        self.sweep_at = 4 * self.deadlines.len() + 512;
+    }
+}

@@ -1,0 +1,133 @@
+//! The schedule of a scenario's events, and the requests and invalidations that come on top of the clients'.
+
+use super::Keyspace;
+use crate::executor::Queue;
+use crate::scenario::{Effect, Event, Setup};
+use crate::units::{Key, Random, Stream, Time};
+use std::sync::Arc;
+
+/// At one instant, events end before others start.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Edge {
+    End,
+    Start,
+}
+
+#[derive(Clone, Copy)]
+pub enum Extra {
+    /// The next requests of this burst or surge.
+    Requests(usize),
+    /// Of a key in this group.
+    Invalidation(usize),
+}
+
+pub struct Events {
+    setup: Arc<Setup>,
+    /// When each event starts, under this strategy and seed.
+    pub starts: Vec<Time>,
+    /// The starts and ends that are still to come, the next one last.
+    edges: Vec<(Time, Edge, usize)>,
+    extras: Queue<Time, Extra>,
+    senders: Vec<Sender>,
+    /// One stream for each key group.
+    invalidations: Vec<Random>,
+}
+
+/// The progress of a burst or a surge.
+struct Sender {
+    random: Random,
+    /// The instant whose requests are being sent.
+    current: Time,
+    /// The next request, once it is drawn.
+    next: Option<Time>,
+    /// Requests so far for a burst; for a surge, the number that was to be expected by now.
+    progress: f64,
+}
+
+impl Events {
+    pub fn new(setup: &Arc<Setup>, starts: Vec<Time>, seed: u64) -> Self {
+        let (mut edges, mut senders) = (Vec::new(), Vec::new());
+        for (index, (event, &start)) in setup.events.iter().zip(&starts).enumerate() {
+            edges.push((start, Edge::Start, index));
+            edges.extend(event.lasts.map(|lasts| (start + lasts, Edge::End, index)));
+            let random = Random::numbered(seed, Stream::Event, index);
+            senders.push(Sender { random, current: start, next: None, progress: 0.0 });
+        }
+        edges.sort_by(|a, b| b.cmp(a));
+        let groups = 0..setup.fields.keys.len();
+        let invalidations = groups.clone().map(|group| Random::numbered(seed, Stream::Invalidations, group)).collect();
+        let mut events = Self { setup: setup.clone(), starts, edges, extras: Queue::default(), senders, invalidations };
+        for group in groups {
+            events.schedule_invalidation(group, Time::ZERO);
+        }
+        events
+    }
+
+    pub fn next_edge(&self) -> Time {
+        self.edges.last().map_or(Time::NEVER, |&(at, ..)| at)
+    }
+
+    /// The next edge and its event, if it is at `instant`.
+    pub fn take_edge(&mut self, instant: Time) -> Option<(Edge, usize)> {
+        self.edges.pop_if(|(at, ..)| *at == instant).map(|(_, edge, event)| (edge, event))
+    }
+
+    pub fn next_extra(&self) -> Time {
+        self.extras.first_key().unwrap_or(Time::NEVER)
+    }
+
+    pub fn take_extra(&mut self) -> Option<(Time, Extra)> {
+        self.extras.pop()
+    }
+
+    /// A request of a burst or surge that is due now. When there is none, it schedules the next.
+    pub fn extra_request(&mut self, index: usize, keys: &Keyspace) -> Option<(Time, Key)> {
+        let (event, start, sender) = (&self.setup.events[index], self.starts[index], &mut self.senders[index]);
+        let at = sender.next.take().or_else(|| sender.draw(event).map(|offset| start + offset));
+        let at = at.filter(|&at| at < self.setup.fields.duration)?;
+        if at > sender.current {
+            (sender.current, sender.next) = (at, Some(at));
+            self.extras.push(at, Extra::Requests(index));
+            return None;
+        }
+        Some((at, keys.pick(event.group, &mut sender.random)))
+    }
+
+    /// The key of the invalidation that was due `at`.
+    pub fn invalidated_key(&mut self, group: usize, at: Time, keys: &Keyspace) -> Key {
+        self.schedule_invalidation(group, at);
+        keys.pick(Some(group), &mut self.invalidations[group])
+    }
+
+    fn schedule_invalidation(&mut self, group: usize, after: Time) {
+        let rate = self.setup.fields.keys[group].invalidations.0;
+        let due = after + Time::from_nanos(1e9 * self.invalidations[group].exponential() / rate);
+        if rate > 0.0 && due < self.setup.fields.duration {
+            self.extras.push(due, Extra::Invalidation(group));
+        }
+    }
+}
+
+impl Sender {
+    /// How long after the event's start its next request comes.
+    fn draw(&mut self, event: &Event) -> Option<Time> {
+        match event.effect {
+            Effect::Burst { requests, over } if self.progress < requests as f64 => {
+                self.progress += 1.0;
+                Some(Time((i128::from(over.0) * (self.progress as i128 - 1) / i128::from(requests)) as i64))
+            }
+            Effect::Surge { rate, ramp } if rate > 0.0 => {
+                // Inverts the expected count, which grows as a square during the ramp and then in a line.
+                self.progress += self.random.exponential();
+                let (at_full_rate, ramp) = (1e9 * self.progress / rate, ramp.as_nanos());
+                let offset = if at_full_rate < ramp / 2.0 {
+                    (2.0 * ramp * at_full_rate).sqrt()
+                } else {
+                    at_full_rate + ramp / 2.0
+                };
+                Some(Time::from_nanos(offset)).filter(|&offset| event.lasts.is_none_or(|lasts| offset < lasts))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! What every back end has: a clock, the clients, the events, the database and the record of it all.
+
+use super::Engine;
+use super::blame::StuckLocks;
+use super::cache::StartingEntries;
+use super::clients::Clients;
+use super::database::Database;
+use super::jobs::Jobs;
+use super::timers::{Due, Timers};
+use super::traffic::{Events, Keyspace};
+use crate::metrics::{Outcome, Recorder};
+use crate::scenario::{Event, Setup, When, limits};
+use crate::units::{Time, words::grouped};
+use std::{rc::Rc, sync::Arc};
+
+/// Why a run could not be completed, or cannot be trusted.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{0}")]
+pub struct RunError(pub(crate) String);
+
+pub struct World<E> {
+    pub setup: Arc<Setup>,
+    pub seed: u64,
+    pub keys: Rc<Keyspace>,
+    pub jobs: Jobs,
+    pub recorder: Recorder,
+    pub(super) now: Time,
+    pub(super) timers: Timers,
+    pub(super) clients: Clients,
+    pub(super) events: Events,
+    pub(super) database: Database<E>,
+    pub(super) stuck_locks: StuckLocks,
+    duration: Time,
+    /// Once work has piled up, requests may have been left unsent.
+    error: Option<RunError>,
+}
+
+impl<E: Engine> World<E> {
+    pub fn new(setup: &Arc<Setup>, seed: u64, engine: E) -> Self {
+        let fields = &setup.fields;
+        let start_of = |event: &Event| match event.at {
+            When::At(at) => at,
+            When::Expiry => StartingEntries::new(setup, seed, event.group.unwrap_or(0)).draw(1).expires.max(Time::ZERO),
+        };
+        let mut world = Self {
+            setup: setup.clone(),
+            seed,
+            keys: Keyspace::new(&fields.keys).into(),
+            jobs: Jobs::default(),
+            recorder: Recorder::new(fields.duration, fields.slo, fields.keys.iter().map(|group| group.count.0 as u32)),
+            now: Time::ZERO,
+            timers: Timers::new(),
+            clients: Clients::new(setup, seed),
+            events: Events::new(setup, setup.events.iter().map(start_of).collect(), seed),
+            database: Database::new(setup, seed, engine),
+            stuck_locks: StuckLocks::default(),
+            duration: fields.duration,
+            error: None,
+        };
+        world.note_events();
+        world
+    }
+
+    #[inline]
+    pub fn now(&self) -> Time {
+        self.now
+    }
+
+    #[inline]
+    pub fn advance_to(&mut self, now: Time) {
+        debug_assert!(now >= self.now, "time never runs backwards");
+        self.now = now;
+        self.recorder.advance_to(now);
+    }
+
+    #[inline]
+    pub fn next_due(&self) -> Time {
+        self.timers.next_time().min(self.clients.next_arrival())
+    }
+
+    /// Whether the run has ended, given that nothing more happens before `next`.
+    #[inline]
+    pub fn is_over(&self, next: Time) -> bool {
+        next >= self.duration && self.clients.all_ended_before(next)
+    }
+
+    /// Sets the timers after a change to `events`.
+    pub(super) fn note_events(&mut self) {
+        self.timers.set(Due::EventEdge, self.events.next_edge());
+        self.timers.set(Due::Extra, self.events.next_extra());
+    }
+
+    /// Whether the run can go on. Drivers ask every few thousand steps.
+    pub fn health(&mut self) -> Result<(), RunError> {
+        // Each open request has a timeout.
+        let open = self.clients.open();
+        let [attempts, queries, timers] =
+            [open.max(self.jobs.len()), self.database.load(), self.timers.len().max(open)];
+        if attempts + queries + timers > limits::OPEN && self.error.is_none() {
+            let [attempts, queries, timers, limit] =
+                [attempts, queries, timers, limits::OPEN].map(|count| grouped(count as f64));
+            self.error = Some(RunError(format!(
+                "work is piling up: after {}, {attempts} attempts, {queries} queries and {timers} timers are open, past \
+                 the limit of {limit} in all. Lighten the load, or bound it with `database.queue`, `database.timeout` \
+                 or `clients.on_timeout = \"cancel\"`",
+                self.now.rounded()
+            )));
+        }
+        self.error.clone().map_or(Ok(()), Err)
+    }
+
+    pub fn finish(&mut self) -> Result<Outcome, RunError> {
+        self.health()?;
+        self.recorder.evidence.event_times = self.events.starts.clone();
+        let end = self.duration.max(self.clients.last_outcome());
+        Ok(self.recorder.finish(end, &self.setup.group_names(), self.setup.hot_groups()))
+    }
+}

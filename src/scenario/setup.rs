@@ -1,0 +1,96 @@
+//! One row of a comparison: a strategy, and the system and traffic that it meets.
+
+use super::{Effect, Event, Fields, Scope, Start, Traffic};
+use crate::strategy::Strategy;
+use crate::units::Time;
+use std::sync::{Arc, OnceLock};
+
+/// All that a run needs but its seed.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub strategy: Strategy,
+    /// The scenario's, or a variant's own.
+    pub fields: Arc<Fields>,
+    pub traffic: Traffic,
+    pub events: Arc<[Event]>,
+    /// `None` unless it is a variant.
+    pub variation: Option<Variation>,
+    pub(super) total_weight: f64,
+    pub(super) hot_groups: Arc<OnceLock<Vec<usize>>>,
+}
+
+/// How a variant was written.
+#[derive(Clone, Debug)]
+pub struct Variation {
+    pub uses: String,
+    /// Each field that it changes, with its value in TOML.
+    pub changes: Vec<(String, String)>,
+}
+
+impl Setup {
+    /// With no defence.
+    pub(super) fn new(fields: Fields, traffic: Traffic, events: Vec<Event>) -> Self {
+        Self {
+            strategy: Strategy::none(),
+            total_weight: fields.keys.iter().map(|group| group.weight.0).sum(),
+            fields: fields.into(),
+            traffic,
+            events: events.into(),
+            variation: None,
+            hot_groups: Arc::default(),
+        }
+    }
+
+    /// For a probe, whose defences are the real system's.
+    pub fn labelled(&self, label: &str) -> Self {
+        Self { strategy: Strategy { name: label.into(), ..Strategy::none() }, ..self.clone() }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.strategy.name
+    }
+
+    pub fn group_names(&self) -> Vec<&str> {
+        self.fields.keys.iter().map(|group| group.name.as_str()).collect()
+    }
+
+    /// How many copies of the cache there are.
+    pub fn copies(&self) -> usize {
+        if self.fields.cache.scope == Scope::PerServer { self.fields.servers.count.get() } else { 1 }
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.fields.keys.iter().fold(0, |sum, group| sum.saturating_add(group.count.get()))
+    }
+
+    pub fn has_invalidations(&self) -> bool {
+        self.fields.keys.iter().any(|group| group.invalidations.0 > 0.0)
+    }
+
+    /// Whether any read could ever miss.
+    pub fn could_miss(&self) -> bool {
+        let sooner = |ttl| ttl - self.strategy.techniques.ttl_bounds(ttl).0;
+        self.fields.keys.iter().enumerate().any(|(index, group)| self.group_could_miss(index, sooner(group.ttl)))
+    }
+
+    /// The names of the hot groups that stay in the cache from start to end, unless a defence acts early.
+    pub fn hot_groups_never_missed(&self) -> Vec<String> {
+        let never_missed = self.hot_groups().iter().filter(|&&index| !self.group_could_miss(index, Time::ZERO));
+        never_missed.map(|&index| self.fields.keys[index].name.clone()).collect()
+    }
+
+    /// Its entries may expire `sooner` than their TTL.
+    fn group_could_miss(&self, index: usize, sooner: Time) -> bool {
+        let group = &self.fields.keys[index];
+        let is_named = |event: &Event| event.group == Some(index);
+        let lost = self.events.iter().any(|event| match event.effect {
+            Effect::Flush { share } => share > 0.0 && (event.group.is_none() || is_named(event)),
+            Effect::CacheOutage { share, .. } => share > 0.0,
+            Effect::ServerCrash { .. } => self.fields.cache.scope == Scope::PerServer,
+            _ => false,
+        });
+        let expires = group.start != Start::Warm || group.first_expiry() - sooner < self.fields.duration;
+        let is_read = group.weight.0 > 0.0 || self.events.iter().any(is_named);
+        is_read && (lost || expires || !group.cacheable || group.invalidations.0 > 0.0)
+    }
+}

@@ -1,0 +1,100 @@
+//! `[variants.NAME]`: a strategy with a name, and its own value for any field.
+
+use super::error::Fault;
+use super::{Override, Setup, Variation, validate};
+use crate::strategy::{Strategy, Techniques, identity};
+use crate::units::words::quoted;
+use itertools::Itertools;
+use schemars::{Schema, SchemaGenerator, json_schema};
+use toml::{Table, Value};
+
+/// These belong to the comparison, so every row has the same.
+const SHARED: [&str; 8] = ["description", "duration", "seed", "runs", "slo", "strategies", "variants", "gate"];
+
+pub fn schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({
+        "type": "object",
+        "additionalProperties": {
+            "type": "object",
+            "description": "Any line but `use` changes that field of the scenario, for this row alone.",
+            "required": ["use"],
+            "properties": { "use": { "type": "string", "description": "`none`, or techniques joined by `+`." } },
+        },
+    })
+}
+
+/// Checks every variant, whether or not it runs. `given` has the scenario's values after `--set`.
+pub fn resolve_all(variants: &Table, given: &Table) -> Result<Vec<Setup>, Fault> {
+    if let Some(twin) = variants.keys().duplicates_by(|name| identity(name)).next() {
+        return Err(Fault::new("", "another variant has this name, but for its case: rename one").in_variant(twin));
+    }
+    let mut common = given.clone();
+    common.remove("variants");
+    let names = variants.keys().map(String::as_str).collect_vec();
+    let resolve = |(name, lines): (&String, &Value)| {
+        resolve(name, lines, &common, &names).map_err(|fault| fault.in_variant(name))
+    };
+    variants.iter().map(resolve).collect()
+}
+
+fn resolve(name: &str, lines: &Value, common: &Table, names: &[&str]) -> Result<Setup, Fault> {
+    check_name(name)?;
+    let Some(mut lines) = lines.as_table().cloned() else {
+        return Err(Fault::new(
+            "",
+            "expected a table: start each variant with [variants.NAME], and then `use = \"none\"`",
+        ));
+    };
+    let Some(Value::String(uses)) = lines.remove("use") else {
+        return Err(Fault::new(
+            "use",
+            "name its techniques in quotes, as in `use = \"swr+coalescing\"` or `use = \"none\"`",
+        ));
+    };
+    if let Some(shared) = lines.keys().find(|field| SHARED.contains(&field.as_str())) {
+        return Err(Fault::new(
+            shared,
+            "a variant cannot change this, since every row must have the same: set it at the top",
+        ));
+    }
+    let (mut given, mut changes) = (common.clone(), Vec::new());
+    list_changes(&lines, "", &mut changes);
+    for (field, value) in &changes {
+        Override::place(field, &mut given, |_| value.clone()).map_err(|cause| Fault::new(field, cause))?;
+    }
+    let named = |fault: Fault| fault.with_group_name(&given);
+    let plain = validate::tables(&given).map_err(named)?;
+    if names.iter().any(|other| identity(other) == identity(&uses)) {
+        return Err(Fault::new("use", "a variant cannot start from another: repeat its lines"));
+    }
+    let strategy = Strategy::parse(&uses, &plain.fields.strategy, &[]).map_err(|cause| Fault::new("use", cause))?;
+    let changes = changes.into_iter().map(|(field, value)| (field, value.to_string())).collect();
+    let variation = Variation { uses: strategy.name.clone(), changes };
+    Ok(Setup { strategy: Strategy { name: name.into(), ..strategy }, variation: Some(variation), ..plain })
+}
+
+fn check_name(name: &str) -> Result<(), Fault> {
+    let cause =
+        if name.is_empty() || name.trim() != name || name.contains(|c: char| "+,:=`".contains(c) || c.is_control()) {
+            "a variant's name cannot be empty, start or end with a space, or hold + , : = or `: rename it".into()
+        } else if identity(name) == "none" || Techniques::NAMES.contains(&identity(name).as_str()) {
+            format!("{} is a strategy already: rename the variant", quoted(name))
+        } else {
+            return Ok(());
+        };
+    Err(Fault::new("", cause))
+}
+
+/// Each field that `lines` gives, with its value. Tables merge, but a delay is one value.
+fn list_changes(lines: &Table, within: &str, changes: &mut Vec<(String, Value)>) {
+    const DELAYS: [&str; 5] = ["think", "backoff", "query", "latency", "poll"];
+    for (name, value) in lines {
+        match value {
+            // Under `keys`, these words would be the names of groups.
+            Value::Table(table) if within == "keys." || !DELAYS.contains(&name.as_str()) => {
+                list_changes(table, &format!("{within}{name}."), changes);
+            }
+            _ => changes.push((format!("{within}{name}"), value.clone())),
+        }
+    }
+}
