@@ -11,6 +11,11 @@ use wait4::Wait4;
 /// Nearly all hits. Each case changes it as `--set` would.
 const BASE: &str = "duration = '50s'\nstrategies = ['none']\nclients.rate = 40_000\nservers.count = 12
     keys = [{ name = 'k', count = 3_000, zipf = 0.8, ttl = '40s', query = { p50 = '4ms', p99 = '30ms' }, start = 'staggered' }]";
+/// Most reads then find no fresh entry, and the cores are shared now and then.
+const BRIEF: &str = "keys.k={name='k', count=3_000, zipf=0.8, ttl='3ms', query={mean='400us'}, start='cold'}";
+/// Most reads then wait behind another's load.
+const CONTENDED: &str = "keys.k={name='k', count=4, ttl='50ms', query='200ms', start='cold'}";
+const FLUSH: &str = "events=[{at='1s', kind='flush'}]";
 const LONGER: [&str; 2] = ["duration=50s", "duration=500s"];
 const CROWD: [&str; 2] = ["clients.count=200_000", "clients.count=2_000_000"];
 const REPEATS: usize = 3;
@@ -19,14 +24,22 @@ const REPEATS: usize = 3;
 type Case = (&'static str, &'static [&'static str], [&'static str; 2]);
 
 const CASES: &[Case] = &[
-    ("none", &[], LONGER),
-    ("mutex", &["strategies=mutex"], LONGER),
-    ("coalescing", &["strategies=coalescing"], LONGER),
-    ("jitter", &["strategies=jitter"], LONGER),
-    ("swr", &["strategies=swr"], LONGER),
-    ("distributed-lock", &["strategies=distributed-lock"], LONGER),
-    ("xfetch", &["strategies=xfetch"], LONGER),
-    ("prewarm", &["strategies=prewarm", "keys.k.start=cold", "events=[{at='9s', kind='flush'}]"], LONGER),
+    ("hits", &[], LONGER),
+    ("none", &[BRIEF], LONGER),
+    ("mutex", &["strategies=mutex", BRIEF], LONGER),
+    ("mutex, long lines", &["strategies=mutex", CONTENDED, "cache.latency=50us"], LONGER),
+    ("coalescing", &["strategies=coalescing", BRIEF], LONGER),
+    ("coalescing, many followers", &["strategies=coalescing", CONTENDED], LONGER),
+    ("distributed-lock", &["strategies=distributed-lock", BRIEF], LONGER),
+    ("distributed-lock, many pollers", &["strategies=distributed-lock", CONTENDED], LONGER),
+    ("jitter", &["strategies=jitter", BRIEF], LONGER),
+    ("swr", &["strategies=swr", BRIEF, "strategy.swr.stale=1m"], LONGER),
+    ("xfetch", &["strategies=xfetch", BRIEF, "keys.k.count=300", "strategy.xfetch.beta=20"], LONGER),
+    (
+        "prewarm",
+        &["strategies=prewarm", "keys.k.query=100us", "keys.k.zipf=0", "strategy.prewarm.concurrency=60", FLUSH],
+        ["keys.k.count=2e5", "keys.k.count=2e6"],
+    ),
     ("think: fixed", &["clients={count=1, think='5s'}"], CROWD),
     ("think: exponential", &["clients={count=1, think={mean='5s'}}"], CROWD),
     ("think: uniform", &["clients={count=1, think={min='1s', max='9s'}}"], CROWD),
@@ -117,10 +130,10 @@ fn main() {
         std::fs::write(folder.join("s.toml"), scenario.to_toml()).unwrap();
     };
     println!(
-        "| Case | Usual, s | Tenfold, s | Growth | Usual, MiB | Tenfold, MiB | Library, ns an attempt | Times `none` |"
+        "| Case | Usual, s | Tenfold, s | Growth | Usual, MiB | Tenfold, MiB | Library, ns an attempt | Times a hit |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|");
-    for (name, changes, sizes) in CASES.iter().filter(|(name, ..)| *name == "none" || name.contains(&word)) {
+    for (name, changes, sizes) in CASES.iter().filter(|(name, ..)| *name == "hits" || name.contains(&word)) {
         let costs = sizes.map(|size| {
             write(&[changes, &[size][..]].concat());
             command_line(folder, &["run", "s.toml", "--jobs", "1"])
@@ -169,6 +182,8 @@ fn compare(folder: &Path, scenarios: usize) -> Cost {
     let (header, rows) = summary.split_once('\n').unwrap();
     let mut file = std::fs::File::create(folder.join("many.csv")).unwrap();
     writeln!(file, "{header}").unwrap();
-    (0..scenarios).for_each(|number| write!(file, "{}", rows.replace("s,none", &format!("s{number},none"))).unwrap());
+    for number in 0..scenarios {
+        write!(file, "{}", rows.replace("s,none", &format!("s{number},none"))).unwrap();
+    }
     command_line(folder, &["compare", "many.csv", "many.csv"])
 }

@@ -5,5 +5,5 @@ mod queue;
 mod tasks;
 
 pub use calendar::Calendar;
-pub use queue::Queue;
-pub use tasks::{Tasks, suspend, tasks};
+pub use queue::{NO_KEY, Queue, TimeQueue};
+pub use tasks::{Tasks, tasks, when_resumed};

@@ -1,88 +1,117 @@
 //! A priority queue that costs no more than a plain one while items come in order, as they do after a fixed delay.
 
-use std::cmp::Ordering;
+use crate::units::Time;
+use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
+/// What [`Queue::first_key`] gives if there is no item.
+pub const NO_KEY: u64 = u64::MAX;
+
 /// Gives the item with the lowest key first, and of equal keys the one that was pushed first.
-pub struct Queue<K, T> {
-    in_order: VecDeque<(K, T)>,
-    /// Each is due before the last of `in_order`, which is therefore never empty while this is not.
-    out_of_order: BinaryHeap<Early<K, T>>,
-    pushed: u64,
+pub struct Queue<T> {
+    in_order: VecDeque<(u64, T)>,
+    /// The key of the last that joined `in_order`.
+    last: u64,
+    /// The rest, each as its key, a serial number and its place in `parked`. One wide number compares with no branch.
+    out_of_order: BinaryHeap<Reverse<u128>>,
+    first_out_of_order: u64,
+    parked: Vec<T>,
+    free: Vec<u32>,
+    serial: u64,
 }
 
-impl<K, T> Default for Queue<K, T> {
+/// Of the lower half of a heap's entry. That allows for more items than fit in memory, and for 2³⁶ pushes.
+const PLACE_BITS: u32 = 28;
+
+impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Self { in_order: VecDeque::new(), out_of_order: BinaryHeap::new(), pushed: 0 }
+        let (in_order, out_of_order, parked, free) = Default::default();
+        Self { in_order, last: 0, out_of_order, first_out_of_order: NO_KEY, parked, free, serial: 0 }
     }
 }
 
-impl<K: Copy + Ord, T> Queue<K, T> {
+impl<T: Copy> Queue<T> {
+    #[inline]
     pub fn len(&self) -> usize {
         self.in_order.len() + self.out_of_order.len()
     }
 
-    #[inline]
-    pub fn push(&mut self, key: K, item: T) {
-        if self.in_order.back().is_none_or(|(last, _)| *last <= key) {
+    #[inline(always)]
+    pub fn push(&mut self, key: u64, item: T) {
+        if key >= self.last || self.in_order.is_empty() {
+            self.last = key;
             self.in_order.push_back((key, item));
         } else {
             self.push_out_of_order(key, item);
         }
     }
 
-    #[inline(never)]
-    fn push_out_of_order(&mut self, key: K, item: T) {
-        self.pushed += 1;
-        self.out_of_order.push(Early { key, serial: self.pushed, item });
-    }
-
-    #[inline]
-    pub fn first_key(&self) -> Option<K> {
-        let &(first, _) = self.in_order.front()?;
-        Some(self.out_of_order.peek().map_or(first, |early| early.key.min(first)))
-    }
-
-    #[inline]
-    pub fn pop(&mut self) -> Option<(K, T)> {
-        match self.out_of_order.peek() {
-            Some(early) if early.key < self.in_order.front()?.0 => self.pop_out_of_order(),
-            _ => self.in_order.pop_front(),
+    #[inline(always)]
+    fn push_out_of_order(&mut self, key: u64, item: T) {
+        let place = self.free.pop().unwrap_or(self.parked.len() as u32);
+        match self.parked.get_mut(place as usize) {
+            Some(parked) => *parked = item,
+            None => self.parked.push(item),
         }
+        self.serial = self.serial.wrapping_add(1 << PLACE_BITS);
+        self.out_of_order.push(Reverse(u128::from(key) << 64 | u128::from(self.serial | u64::from(place))));
+        self.first_out_of_order = self.first_out_of_order.min(key);
+    }
+
+    #[inline]
+    pub fn first_key(&self) -> u64 {
+        self.in_order.front().map_or(NO_KEY, |&(first, _)| first.min(self.first_out_of_order))
+    }
+
+    /// Whatever is out of order comes before the last that is in order, so that one is always the last to leave.
+    #[inline]
+    pub fn pop(&mut self) -> Option<(u64, T)> {
+        if self.first_out_of_order < self.in_order.front()?.0 {
+            let (key, place) = (self.first_out_of_order, self.pop_out_of_order()?);
+            return Some((key, self.parked[place]));
+        }
+        self.in_order.pop_front()
     }
 
     #[inline(never)]
-    fn pop_out_of_order(&mut self) -> Option<(K, T)> {
-        self.out_of_order.pop().map(|early| (early.key, early.item))
+    fn pop_out_of_order(&mut self) -> Option<usize> {
+        let place = self.out_of_order.pop()?.0 as u32 & ((1 << PLACE_BITS) - 1);
+        self.first_out_of_order = self.out_of_order.peek().map_or(NO_KEY, |next| (next.0 >> 64) as u64);
+        self.free.push(place);
+        Some(place as usize)
     }
 }
 
-struct Early<K, T> {
-    key: K,
-    serial: u64,
-    item: T,
-}
+/// A queue by instants, which must not be negative.
+pub struct TimeQueue<T>(Queue<T>);
 
-/// Reversed, because `BinaryHeap` gives its greatest first.
-impl<K: Ord, T> Ord for Early<K, T> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        (&other.key, other.serial).cmp(&(&self.key, self.serial))
+impl<T> Default for TimeQueue<T> {
+    fn default() -> Self {
+        Self(Queue::default())
     }
 }
 
-impl<K: Ord, T> PartialOrd for Early<K, T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
+impl<T: Copy> TimeQueue<T> {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, at: Time, item: T) {
+        self.0.push(at.0 as u64, item);
+    }
+
+    /// [`Time::NEVER`] if there is no item.
+    #[inline]
+    pub fn first_time(&self) -> Time {
+        Time(self.0.first_key().min(Time::NEVER.0 as u64) as i64)
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<(Time, T)> {
+        self.0.pop().map(|(at, item)| (Time(at as i64), item))
     }
 }
-
-impl<K, T> PartialEq for Early<K, T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.serial == other.serial
-    }
-}
-
-impl<K, T> Eq for Early<K, T> {}
 
 #[cfg(test)]
 mod tests {
@@ -97,12 +126,12 @@ mod tests {
             let mut random = Random::new(1, Stream::Arrivals);
             for serial in 0..20_000 {
                 if random.unit() < 0.5 {
-                    let key = now + random.below(spread);
+                    let key = now + random.below(spread) as u64;
                     queue.push(key, serial);
                     sorted.insert((key, serial));
                 } else {
-                    assert_eq!(queue.first_key(), sorted.first().map(|(key, _)| *key));
-                    now = queue.first_key().unwrap_or(now);
+                    assert_eq!(queue.first_key(), sorted.first().map_or(NO_KEY, |(key, _)| *key));
+                    now = sorted.first().map_or(now, |(key, _)| *key);
                     assert_eq!(queue.pop(), sorted.pop_first());
                 }
             }

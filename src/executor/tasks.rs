@@ -6,11 +6,11 @@ use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-/// Returns when the task is next resumed.
+/// Suspends the task, and when it is resumed gives what `result` does.
 #[inline]
-pub fn suspend() -> impl Future<Output = ()> {
+pub fn when_resumed<T>(result: impl Fn() -> T) -> impl Future<Output = T> {
     let mut was_suspended = false;
-    poll_fn(move |_| if std::mem::replace(&mut was_suspended, true) { Poll::Ready(()) } else { Poll::Pending })
+    poll_fn(move |_| if std::mem::replace(&mut was_suspended, true) { Poll::Ready(result()) } else { Poll::Pending })
 }
 
 pub trait Tasks<In, Out> {

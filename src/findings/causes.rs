@@ -4,7 +4,7 @@ use super::observed::{HERD, Observed};
 use crate::metrics::{Cause, Metric, Source};
 use crate::scenario::{Effect, OnTimeout, Scope};
 use crate::units::Time;
-use crate::units::words::{counted, grouped, listed, percent, significant};
+use crate::units::words::{counted, grouped, listed, percent, quoted, significant};
 use itertools::Itertools;
 use std::cmp::Reverse;
 
@@ -79,9 +79,10 @@ fn explain(run: &Observed, cause: Cause) -> Explanation {
 
 fn overload(run: &Observed) -> Explanation {
     let (excess, database) = (&run.evidence.excess, &run.setup.fields.database);
-    let is_most = |count: u64| count > 0 && 2 * count >= excess.total();
-    let mostly = |source| is_most(excess.by_source[source]);
-    let one_key = format!("up to {} for one key", grouped(run.evidence.peak_key_load as f64));
+    let share = |count: u64| count as f64 / excess.total().max(1) as f64;
+    let mostly = |source| share(excess.by_source[source]) >= 0.5;
+    let herd = run.evidence.peak_key_load;
+    let one_key = format!("up to {} for one key", grouped(herd as f64));
     let (gist, more) = if mostly(Source::GaveUp) {
         ("waiters gave up and all queried, which overloaded the database", one_key)
     } else if mostly(Source::Refresh) {
@@ -89,12 +90,19 @@ fn overload(run: &Observed) -> Explanation {
     } else if mostly(Source::DeadCache) {
         let reads = counted(run.evidence.misses[Source::DeadCache] as f64, "read", "reads");
         ("the cache was down, and its misses overloaded the database", format!("after {reads} met a dead cache"))
+    } else if share(excess.duplicates) >= 0.5 && herd >= HERD && herd as f64 >= 0.1 * run.get(Metric::DbPeakLoad) {
+        ("a herd overloaded the database", one_key)
+    } else if outlasted_its_faults(run) && share(excess.retries) >= 0.25 {
+        (
+            "retries kept the database down, overloaded to the end",
+            format!("with retries making {} of those that found it busy", percent(share(excess.retries))),
+        )
+    } else if share(excess.in_slowdown) >= 0.5 {
+        ("the database was overloaded while it was slow", demand(run))
     } else if mostly(Source::Uncacheable) {
         ("keys that are never cached overloaded the database", demand(run))
     } else if mostly(Source::Warmer) {
         ("the warmer overloaded the database", demand(run))
-    } else if is_most(excess.duplicates) && run.evidence.peak_key_load >= HERD {
-        ("a herd overloaded the database", one_key)
     } else {
         ("plain overload, by misses for many different keys", demand(run))
     };
@@ -133,7 +141,7 @@ fn slow_query(run: &Observed) -> Explanation {
         .slowdown()
         .map(|factor| format!(", and {} times that in a slowdown", significant(factor)))
         .unwrap_or_default();
-    let name = crate::units::words::quoted(&group.name);
+    let name = quoted(&group.name);
     let cancels =
         fields.clients.on_timeout == OnTimeout::Cancel && run.get(Metric::DbFailed) > 0.5 * run.get(Metric::DbQueries);
     let gist = if cancels && run.evidence.client_timeouts > run.evidence.query_timeouts {
@@ -203,8 +211,8 @@ fn cache_latencies(run: &Observed) -> String {
     format!("each operation takes {}{dead}", run.setup.fields.cache.latency())
 }
 
-/// What kept the database down after its faults were over, if anything did.
-pub fn feedback(run: &Observed) -> Option<Explanation> {
+/// Whether the run began well, and yet the database was still overloaded when its events were long over.
+pub fn outlasted_its_faults(run: &Observed) -> bool {
     let (fields, evidence) = (&run.setup.fields, run.evidence);
     let last_tenth = fields.duration.times(0.9);
     let disturbed = run.setup.events.iter().zip(&evidence.event_times).any(|(event, &start)| match event.effect {
@@ -217,24 +225,5 @@ pub fn feedback(run: &Observed) -> Option<Explanation> {
         evidence.first_bad_second.is_some_and(|second| second > 0 && Time::start_of(second) < last_tenth);
     let backlog = evidence.final_load > fields.database.connections.0.min(fields.database.cores.get() as u64);
     let is_overload = 2.0 * evidence.bad_requests[Cause::Overload] as f64 >= run.get(Metric::BadRequests);
-    if run.get(Metric::Recovered) > 0.0 || disturbed || !once_healthy || !backlog || !is_overload {
-        return None;
-    }
-    let retried = evidence.excess.retries as f64 / evidence.excess.total().max(1) as f64;
-    if retried >= 0.25 {
-        let details = format!(
-            "they made {} of the queries that found it busy, and it had not recovered by the end",
-            percent(retried)
-        );
-        return Some(because("retries kept the database down", details));
-    }
-    let cancelled = if fields.clients.on_timeout == OnTimeout::Cancel { evidence.client_timeouts } else { 0 };
-    (run.get(Metric::DbFailed).min((evidence.query_timeouts + cancelled) as f64) >= 0.25 * run.get(Metric::DbQueries))
-        .then(|| {
-            let (failed, all) = (run.show(Metric::DbFailed), run.show(Metric::DbQueries));
-            let details = format!(
-                "{failed} of {all} queries failed and so filled no cache entry, and it had not recovered by the end"
-            );
-            because("timeouts kept the database down", details)
-        })
+    run.get(Metric::Recovered) == 0.0 && !disturbed && once_healthy && backlog && is_overload
 }

@@ -1,5 +1,6 @@
 //! Key groups that fare far worse than the run's figures suggest.
 
+use super::Finding;
 use crate::experiment::Contender;
 use crate::metrics::{Metric, Row, Summary};
 use crate::scenario::Scenario;
@@ -33,7 +34,7 @@ pub fn worst(contender: &Contender) -> Option<Troubled<'_>> {
 }
 
 /// Names the groups whose trouble the whole run's figures hide, in the run where that is worst.
-pub fn hidden_trouble(contender: &Contender, scenario: &Scenario) -> Option<String> {
+pub(super) fn hidden_trouble(contender: &Contender, scenario: &Scenario) -> Option<Finding> {
     let is_hidden = |group: &Troubled| {
         let has_only_failures =
             group.figures[Metric::ErrorRate] == Some(1.0) && group.row.summary[Metric::ErrorRate] != Some(1.0);
@@ -54,11 +55,10 @@ pub fn hidden_trouble(contender: &Contender, scenario: &Scenario) -> Option<Stri
     let more = more.map(|more| {
         format!("{} badly too (see groups.csv)", counted(more as f64, "more group did", "more groups did"))
     });
-    let row = groups[0].row;
-    Some(format!(
-        "{}: {}, against {} of all requests.",
-        super::run_name(row, scenario),
-        listed(groups.iter().take(5).map(describe).chain(more)),
-        percent(bad_share(&row.summary))
-    ))
+    let (name, overall) = (super::run_name(groups[0].row, scenario), percent(bad_share(&groups[0].row.summary)));
+    let sentence = format!(
+        "{name}: {}, against {overall} of all requests.",
+        listed(groups.iter().take(5).map(describe).chain(more))
+    );
+    Some(Finding { name, gists: groups.iter().map(|group| group.name.into()).sorted().collect(), sentence })
 }

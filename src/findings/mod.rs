@@ -21,15 +21,19 @@ use observed::Observed;
 pub fn findings(results: &Results) -> Vec<String> {
     let (all, scenario) = (&results.contenders, &*results.scenario);
     let mut findings = recommendation::recommend(results);
-    findings.extend(merge_alike(all.iter().filter_map(|contender| trouble(contender, scenario)).collect()));
-    findings.extend(all.iter().filter_map(|contender| groups::hidden_trouble(contender, scenario)));
+    findings.extend(merge_alike(
+        all.iter().filter_map(|contender| trouble(contender, scenario)).collect(),
+        "The cause was the same for",
+    ));
+    let hidden = all.iter().filter_map(|contender| groups::hidden_trouble(contender, scenario));
+    findings.extend(merge_alike(hidden.collect(), "The same groups fared badly with"));
     for remark in remarks::REMARKS {
         let first_run_with_it = |contender| {
             let (run, Explanation { gist, details }) = runs(contender).find_map(|run| Some((run, remark(&run)?)))?;
             let name = run_name(run.row, scenario);
-            Some(Finding { sentence: format!("{name}: {gist}: {details}."), name, gists: vec![gist] })
+            Some(Finding { sentence: format!("{name}: {gist}: {details}."), name, gists: vec![gist.into()] })
         };
-        findings.extend(merge_alike(all.iter().filter_map(first_run_with_it).collect()));
+        findings.extend(merge_alike(all.iter().filter_map(first_run_with_it).collect(), "It also happened with"));
     }
     findings
 }
@@ -37,20 +41,16 @@ pub fn findings(results: &Results) -> Vec<String> {
 struct Finding {
     name: String,
     /// What it says, without the figures.
-    gists: Vec<&'static str>,
+    gists: Vec<String>,
     sentence: String,
 }
 
 /// Of the findings that say the same, only the first keeps its figures.
-fn merge_alike(findings: Vec<Finding>) -> Vec<String> {
+fn merge_alike(findings: Vec<Finding>, likewise: &str) -> Vec<String> {
     let sentence = |first: &Finding| {
         let others =
             listed(findings.iter().filter(|other| other.gists == first.gists).skip(1).map(|other| &other.name));
-        if others.is_empty() {
-            first.sentence.clone()
-        } else {
-            format!("{} Likewise {others}, with other figures.", first.sentence)
-        }
+        if others.is_empty() { first.sentence.clone() } else { format!("{} {likewise} {others}.", first.sentence) }
     };
     findings.iter().unique_by(|finding| &finding.gists).map(sentence).collect()
 }
@@ -70,7 +70,8 @@ fn trouble(contender: &Contender, scenario: &Scenario) -> Option<Finding> {
         *count as f64 / total,
     ) {
         (0, 1.0) => format!("Cause: {gist}: {details}."),
-        (_, share) => format!("For {}, {gist}: {details}.", percent(share)),
+        (0, share) => format!("Cause of {}: {gist}: {details}.", percent(share)),
+        (_, share) => format!("Of {}: {gist}: {details}.", percent(share)),
     };
     let (failed, slow) = (run.get(Metric::Failed), total - run.get(Metric::Failed));
     let harm = [(failed, "failed"), (slow, "exceeded the SLO")].into_iter().filter(|(count, _)| *count > 0.0);
@@ -78,7 +79,7 @@ fn trouble(contender: &Contender, scenario: &Scenario) -> Option<Finding> {
     let name = run_name(run.row, scenario);
     Some(Finding {
         sentence: format!("{name}: {harm}. {}", causes.iter().enumerate().map(clause).join(" ")),
-        gists: causes.iter().map(|(explanation, _)| explanation.gist).collect(),
+        gists: causes.iter().map(|(explanation, _)| explanation.gist.into()).collect(),
         name,
     })
 }

@@ -1,15 +1,15 @@
 //! What is worth knowing about a run even if no request suffered from it.
 
-use super::causes::{Explanation, feedback};
+use super::causes::{Explanation, outlasted_its_faults};
 use super::observed::{HERD, Observed};
 use crate::metrics::{Cause, Metric, Source};
-use crate::scenario::Traffic;
+use crate::scenario::{OnTimeout, Traffic};
 use crate::units::Time;
 use crate::units::words::{counted, grouped, percent, significant};
 
 /// The gravest first.
 pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 9] = [
-    feedback,
+    timeouts_kept_it_down,
     herd_got_through,
     lock_outlived,
     old_values,
@@ -34,6 +34,22 @@ fn had_herd(run: &Observed) -> bool {
 
 fn herd_size(run: &Observed) -> String {
     format!("up to {} queries for one key at once", grouped(run.evidence.peak_key_load as f64))
+}
+
+fn timeouts_kept_it_down(run: &Observed) -> Option<Explanation> {
+    let cancelled =
+        if run.setup.fields.clients.on_timeout == OnTimeout::Cancel { run.evidence.client_timeouts } else { 0 };
+    let given_up = run.get(Metric::DbFailed).min((run.evidence.query_timeouts + cancelled) as f64);
+    remark(
+        outlasted_its_faults(run) && given_up >= 0.25 * run.get(Metric::DbQueries),
+        "timeouts kept the database down",
+        || {
+            let (failed, all) = (run.show(Metric::DbFailed), run.show(Metric::DbQueries));
+            format!(
+                "{failed} of {all} queries failed and so filled no cache entry, and it had not recovered by the end"
+            )
+        },
+    )
 }
 
 fn herd_got_through(run: &Observed) -> Option<Explanation> {
@@ -101,7 +117,7 @@ fn polling(run: &Observed) -> Option<Explanation> {
     // Each miss may lose the lock once; more than that is polling.
     remark(lost > misses && 2.0 * lost >= reads.max(MANY_OPERATIONS), "polling multiplied cache traffic", || {
         let times = significant(run.get(Metric::CacheOps) / reads);
-        format!("by {times}, to {} operations for {} attempts", run.show(Metric::CacheOps), grouped(reads))
+        format!("{times} operations for each attempt, and {} in all", run.show(Metric::CacheOps))
     })
 }
 

@@ -57,11 +57,13 @@ pub struct Excess {
     /// Those for a key that already had one waiting or running.
     pub duplicates: u64,
     pub retries: u64,
+    pub in_slowdown: u64,
 }
 
 impl Excess {
     #[inline]
-    pub fn count(&mut self, source: Source, is_duplicate: bool, is_retry: bool) {
+    pub fn count(&mut self, source: Source, is_duplicate: bool, is_retry: bool, in_slowdown: bool) {
+        self.in_slowdown += u64::from(in_slowdown);
         self.by_source[source] += 1;
         self.duplicates += u64::from(is_duplicate);
         self.retries += u64::from(is_retry);

@@ -31,7 +31,7 @@ impl GroupTally {
             summary[metric] = Some(count as f64);
         }
         if self.requests > 0 {
-            let mut distribution = Distribution::new();
+            let mut distribution = Distribution::default();
             distribution.absorb(self.latencies);
             let buckets = distribution.buckets();
             summary[Metric::ErrorRate] = Some(self.failed as f64 / self.requests as f64);

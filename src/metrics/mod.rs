@@ -3,6 +3,7 @@
 mod coverage;
 mod evidence;
 mod groups;
+mod histogram;
 mod latency;
 mod metric;
 mod mode;

@@ -81,7 +81,7 @@ impl Recorder {
             earlier: FxHashMap::default(),
             activity: Activity::default(),
             activity_ends: Time::secs(1),
-            distribution: Distribution::new(),
+            distribution: Distribution::default(),
             stuck_until: Vec::new(),
             max_staleness: Time::ZERO,
             saturated: Time::ZERO,
@@ -118,8 +118,7 @@ impl Recorder {
     }
 
     fn fold(&mut self, OpenSecond { row, samples, .. }: OpenSecond) {
-        let max = samples.max;
-        let [p50, p99] = self.distribution.absorb(samples);
+        let [p50, p99, max] = self.distribution.absorb(samples);
         self.timeline.begun.push(Begun { p50, p99, max, ..row });
     }
 

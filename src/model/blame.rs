@@ -56,8 +56,12 @@ impl<E: Engine> World<E> {
 
     /// Whether the database was saturated for much of the job's life, and that made a difference.
     fn was_mostly_overloaded(&self, id: JobId) -> bool {
-        let (started, job) = (self.jobs[id].started, &self.jobs[id]);
-        let (took, saturated) = (self.now - started, self.recorder.latest_saturation_since(started, self.now));
+        let job = &self.jobs[id];
+        let (took, saturated) = (self.now - job.started, self.recorder.latest_saturation_since(job.started, self.now));
+        if took < self.database.mean_query(job.key) {
+            // Not even an idle database would have answered by now.
+            return false;
+        }
         let queued = job.spent_until(self.now).on(&[Step::Connection]) >= took.0 as f32 / 2.0;
         queued || (saturated.0 * 2 >= took.0 && (took > self.usual_load(id) || self.database.is_crowded()))
     }

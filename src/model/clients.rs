@@ -43,6 +43,8 @@ pub struct Clients {
     backoff_factors: Vec<f64>,
     timeout: Time,
     slo: Time,
+    /// The shorter of the two.
+    patience: Time,
     open: usize,
     last_outcome: Time,
 }
@@ -59,6 +61,7 @@ impl Clients {
                 .collect(),
             timeout: settings.timeout,
             slo: fields.slo,
+            patience: settings.timeout.min(fields.slo),
             open: 0,
             last_outcome: Time::ZERO,
         }
@@ -69,10 +72,10 @@ impl Clients {
         self.arrivals.next
     }
 
-    /// An attempt that is answered within this neither times out nor is slow.
+    /// Whether an attempt that is answered `at` neither times out nor makes its request slow.
     #[inline]
-    pub fn patience(&self) -> Time {
-        self.timeout.min(self.slo)
+    pub fn is_in_time(&self, request: &Request, at: Time) -> bool {
+        at - request.began <= self.patience
     }
 
     pub fn open(&self) -> usize {
@@ -110,24 +113,23 @@ impl<E: Engine> World<E> {
     }
 
     /// Makes the record of an attempt, and starts its timeout.
-    #[inline]
+    #[inline(always)]
     pub fn start_attempt(&mut self, request: Request, server: u32, step: Step) -> JobId {
-        let id = self.jobs.start(request.key, server, step, self.now);
-        (self.jobs[id].request, self.jobs[id].is_attempt) = (Some(request), true);
+        let id = self.jobs.start(request.key, server, step, self.now, Some(request));
         self.timers.set_deadline(
             Deadline::Client,
             self.now + self.clients.timeout,
-            self.jobs.lasting_ticket(id),
+            self.jobs.client_ticket(id),
             &self.jobs,
         );
         id
     }
 
     /// Gives a job's client its result. An answer, a timeout and a crash all come here, and the first wins.
-    #[inline]
+    #[inline(always)]
     pub fn end_attempt(&mut self, id: JobId, failure: Option<Cause>) {
-        let Some(mut request) = self.jobs[id].request.take() else { return };
-        let started = self.jobs[id].started;
+        let job = &mut self.jobs[id];
+        let (Some(mut request), started) = (job.request.take(), job.started) else { return };
         if started > request.began && !request.is_retry() {
             self.note_lag(started - request.began, self.now - request.began);
         }
@@ -171,7 +173,7 @@ impl<E: Engine> World<E> {
     }
 
     /// Records a request's outcome. `at` may lie ahead, if nothing can come between.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_request(&mut self, request: Request, at: Time, succeeded: bool) {
         self.recorder.request_ended(request.key, request.began, at, succeeded, request.setback);
         self.clients.open -= 1;

@@ -2,7 +2,7 @@
 
 use super::Request;
 use crate::metrics::Source;
-use crate::strategy::{Polled, Purpose, Value, Verdict};
+use crate::strategy::{Answer, Polled, Purpose, Token, Value, Verdict};
 use crate::units::{Key, Time};
 use std::ops::{Index, IndexMut};
 
@@ -19,9 +19,35 @@ impl JobId {
 /// Names one wait of one job. A reply, a deadline and a crash may all be on their way to end that wait: the first
 /// redeems the ticket, and the rest find it void. So nothing ever has to be taken out of a queue.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Ticket {
-    pub job: JobId,
-    wait: u32,
+pub struct Ticket(u64);
+
+// It is one number because a processor stalls on reading as a whole what it has just written in halves.
+impl Ticket {
+    #[inline]
+    fn new(job: JobId, wait: u32) -> Self {
+        Self(u64::from(wait) << 32 | u64::from(job.0))
+    }
+
+    #[inline]
+    pub fn job(self) -> JobId {
+        JobId(self.0 as u32)
+    }
+
+    #[inline]
+    fn wait(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    /// Lets a queue of tickets hold a plain number too.
+    #[inline]
+    pub fn for_no_job(number: u32) -> Self {
+        Self::new(JobId(u32::MAX), number)
+    }
+
+    #[inline]
+    pub fn number_without_job(self) -> Option<u32> {
+        (self.job().0 == u32::MAX).then_some(self.wait())
+    }
 }
 
 /// What a job is waiting for.
@@ -36,6 +62,7 @@ pub enum Step {
     Layer,
     Connection,
     Query,
+    /// The reply to a write or a release, after which its answer goes on up.
     Write,
 }
 
@@ -72,16 +99,23 @@ pub struct Job {
     pub started: Time,
     pub step_began: Time,
     spent: Spent,
-    /// The expiry and the value of the entry that the first read found.
-    pub first_read: Option<(Time, Value)>,
+    /// The expiry and the value of the entry that the first read found, if it `has_found` one.
+    pub found_expires: Time,
+    pub found: Value,
+    pub has_found: bool,
     /// The row as of the first read. An answer that is older is outdated.
     pub current: Value,
     pub query_sent: Time,
-    /// What its query gave.
-    pub loaded: Value,
+    /// What its query gave, or what it was woken with, until the write or the layer that waits takes it.
+    pub answer: Option<Answer>,
+    /// The number of its tasks, while it is inside a layer.
+    pub task: u32,
     pub polled: Option<Polled>,
-    /// When the distributed lock that it holds expires.
-    pub lock_expires: Option<Time>,
+    /// When the distributed lock expires, if it `holds_lock`.
+    pub lock_expires: Time,
+    pub holds_lock: bool,
+    /// The layer that releases the lock as it returns, and the owner that it gave.
+    pub release: Option<(u8, Option<Token>)>,
 }
 
 impl Job {
@@ -117,11 +151,21 @@ impl Jobs {
     }
 
     #[inline]
-    pub fn start(&mut self, key: Key, server: u32, step: Step, now: Time) -> JobId {
+    pub fn start(&mut self, key: Key, server: u32, step: Step, now: Time, request: Option<Request>) -> JobId {
         let id = self.free.pop().unwrap_or_else(|| self.grow());
         self.started += 1;
         let (job, serial) = (&mut self.all[id.number()], self.started);
-        *job = Job { key, server, step, serial, started: now, step_began: now, ..Job::default() };
+        *job = Job {
+            request,
+            is_attempt: request.is_some(),
+            key,
+            server,
+            step,
+            serial,
+            started: now,
+            step_began: now,
+            ..Job::default()
+        };
         id
     }
 
@@ -142,27 +186,27 @@ impl Jobs {
     /// For the wait that the job is in, or starts next.
     #[inline]
     pub fn ticket(&self, job: JobId) -> Ticket {
-        Ticket { job, wait: self.waits[job.number()] }
+        Ticket::new(job, self.waits[job.number()])
     }
 
     /// For the first wait of the job that starts next.
     #[inline]
     pub fn next_ticket(&self) -> Ticket {
         let job = self.free.last().copied().unwrap_or(JobId(self.all.len() as u32));
-        Ticket { job, wait: self.waits.get(job.number()).copied().unwrap_or(0) }
+        Ticket::new(job, self.waits.get(job.number()).copied().unwrap_or(0))
     }
 
     #[inline]
     pub fn is_valid(&self, ticket: Ticket) -> bool {
-        self.waits[ticket.job.number()] == ticket.wait
+        self.waits[ticket.job().number()] == ticket.wait()
     }
 
     /// Ends the ticket's wait, unless something else has.
     #[inline]
     pub fn redeem(&mut self, ticket: Ticket) -> Option<JobId> {
         self.is_valid(ticket).then(|| {
-            self.void_ticket(ticket.job);
-            ticket.job
+            self.void_ticket(ticket.job());
+            ticket.job()
         })
     }
 
@@ -172,16 +216,25 @@ impl Jobs {
         *waits = waits.wrapping_add(1);
     }
 
-    /// Unlike a wait's ticket, this one lasts as long as the job.
+    /// For the client's wait, which outlasts many of the job's own.
     #[inline]
-    pub fn lasting_ticket(&self, job: JobId) -> Ticket {
-        Ticket { job, wait: self[job].serial as u32 }
+    pub fn client_ticket(&self, job: JobId) -> Ticket {
+        Ticket::new(job, self[job].serial as u32)
     }
 
-    /// The job of a lasting ticket, unless it has ended.
     #[inline]
-    pub fn still_running(&self, ticket: Ticket) -> Option<&Job> {
-        Some(&self[ticket.job]).filter(|job| job.serial as u32 == ticket.wait && job.step != Step::Ended)
+    pub fn has_client(&self, client_ticket: Ticket) -> bool {
+        let job = &self[client_ticket.job()];
+        (job.serial as u32 == client_ticket.wait()) & job.request.is_some()
+    }
+
+    #[inline]
+    pub fn prefetch(&self, id: JobId) {
+        for line in 0..size_of::<Job>().div_ceil(64) {
+            branches::prefetch_read_data::<_, 0>(
+                self.all.as_ptr().wrapping_add(id.number()).wrapping_byte_add(64 * line),
+            );
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (JobId, &Job)> {

@@ -80,17 +80,17 @@ fn miss_deadline(service: &mut impl Service) -> Option<()> {
     let (kind, ticket) = world.timers.take_deadline(&world.jobs)?;
     match kind {
         Deadline::Client => {
-            world.time_out(ticket.job);
+            world.time_out(ticket.job());
             if world.setup.fields.clients.on_timeout == OnTimeout::Cancel {
-                service.cancel(ticket.job);
+                service.cancel(ticket.job());
             }
         }
         Deadline::Waiter => world.jobs.redeem(ticket).map(|job| service.wait_ended(job))?,
         Deadline::Connection | Deadline::Query => {
             world.recorder.evidence.query_timeouts += 1;
-            world.give_up_query(ticket.job);
+            world.give_up_query(ticket.job());
             service.query_ended(
-                ticket.job,
+                ticket.job(),
                 Err(if kind == Deadline::Query { Error::QueryTimedOut } else { Error::DatabaseFull }),
             );
         }

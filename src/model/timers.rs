@@ -2,7 +2,7 @@
 
 use super::jobs::{Jobs, Step};
 use super::{Request, Ticket};
-use crate::executor::Queue;
+use crate::executor::TimeQueue;
 use crate::units::{Key, Time};
 use std::collections::VecDeque;
 
@@ -20,14 +20,10 @@ pub enum Due {
     Deadline,
 }
 
-const DUES: [Due; 8] =
-    [Due::EventEdge, Due::QueryEnd, Due::Poll, Due::Retry, Due::LockTry, Due::CacheReply, Due::Extra, Due::Deadline];
-
 /// Who a cache's reply is for.
-#[derive(Clone, Copy)]
 pub enum Recipient {
     Job(Ticket),
-    /// A hit that was settled at its read, and has only a thread to give back to this server.
+    /// An attempt that was settled early, and has only a thread to give back to this server.
     Server(u32),
 }
 
@@ -55,8 +51,8 @@ impl Deadline {
     #[inline]
     fn still_matters(self, ticket: Ticket, jobs: &Jobs) -> bool {
         match self {
-            Self::Client => jobs.still_running(ticket).is_some_and(|job| job.request.is_some()),
-            Self::Connection => jobs.is_valid(ticket) && jobs[ticket.job].step == Step::Connection,
+            Self::Client => jobs.has_client(ticket),
+            Self::Connection => jobs.is_valid(ticket) && jobs[ticket.job()].step == Step::Connection,
             Self::Waiter | Self::Query => jobs.is_valid(ticket),
         }
     }
@@ -71,12 +67,13 @@ struct DeadlineQueue {
 
 pub struct Timers {
     /// For each [`Due`], its next time above its number, so that the least is the next of all.
-    next: [u64; DUES.len()],
-    earliest: u64,
-    polls: Queue<Time, Poller>,
-    lock_tries: Queue<Time, Poller>,
-    retries: Queue<Time, Request>,
-    replies: Queue<Time, Recipient>,
+    next: [u64; 8],
+    /// The least of those but for the two that nearly every miss moves.
+    earliest_of_rest: u64,
+    polls: TimeQueue<Poller>,
+    lock_tries: TimeQueue<Poller>,
+    retries: TimeQueue<Request>,
+    replies: TimeQueue<Ticket>,
     deadlines: [DeadlineQueue; DEADLINES.len()],
 }
 
@@ -88,18 +85,32 @@ fn rank(at: Time, due: Due) -> u64 {
 impl Timers {
     pub fn new() -> Self {
         let (next, (polls, lock_tries, retries, replies, deadlines)) =
-            (DUES.map(|due| rank(Time::NEVER, due)), Default::default());
-        Self { next, earliest: next[0], polls, lock_tries, retries, replies, deadlines }
+            ([rank(Time::NEVER, Due::EventEdge); 8], Default::default());
+        Self { next, earliest_of_rest: next[0], polls, lock_tries, retries, replies, deadlines }
+    }
+
+    #[inline]
+    fn earliest(&self) -> u64 {
+        self.earliest_of_rest.min(self.next[Due::QueryEnd as usize]).min(self.next[Due::CacheReply as usize])
     }
 
     #[inline]
     pub fn next_time(&self) -> Time {
-        Time((self.earliest >> 3) as i64)
+        Time((self.earliest() >> 3) as i64)
     }
 
     #[inline]
     pub fn next_due(&self) -> Due {
-        DUES[(self.earliest & 7) as usize]
+        match self.earliest() & 7 {
+            0 => Due::EventEdge,
+            1 => Due::QueryEnd,
+            2 => Due::Poll,
+            3 => Due::Retry,
+            4 => Due::LockTry,
+            5 => Due::CacheReply,
+            6 => Due::Extra,
+            _ => Due::Deadline,
+        }
     }
 
     /// Without the deadlines, most of which no longer matter.
@@ -111,39 +122,43 @@ impl Timers {
     #[inline]
     pub fn set(&mut self, due: Due, at: Time) {
         self.next[due as usize] = rank(at, due);
-        let [a, b, c, d, e, f, g, h] = self.next;
-        self.earliest = a.min(b).min(c.min(d)).min(e.min(f).min(g.min(h)));
+        if !matches!(due, Due::QueryEnd | Due::CacheReply) {
+            let [edge, _, poll, retry, lock_try, _, extra, deadline] = self.next;
+            self.earliest_of_rest = edge.min(extra).min(deadline.min(retry)).min(poll.min(lock_try));
+        }
     }
 
     #[inline]
     fn set_if_sooner(&mut self, due: Due, at: Time) {
         self.next[due as usize] = self.next[due as usize].min(rank(at, due));
-        self.earliest = self.earliest.min(rank(at, due));
+        if !matches!(due, Due::QueryEnd | Due::CacheReply) {
+            self.earliest_of_rest = self.earliest_of_rest.min(rank(at, due));
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn poll_at(&mut self, at: Time, poller: Poller) {
         self.polls.push(at, poller);
         self.set_if_sooner(Due::Poll, at);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take_poll(&mut self) -> Option<Poller> {
         let (_, poller) = self.polls.pop()?;
-        self.set(Due::Poll, self.polls.first_key().unwrap_or(Time::NEVER));
+        self.set(Due::Poll, self.polls.first_time());
         Some(poller)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn try_lock_at(&mut self, at: Time, poller: Poller) {
         self.lock_tries.push(at, poller);
         self.set_if_sooner(Due::LockTry, at);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take_lock_try(&mut self) -> Option<Poller> {
         let (_, poller) = self.lock_tries.pop()?;
-        self.set(Due::LockTry, self.lock_tries.first_key().unwrap_or(Time::NEVER));
+        self.set(Due::LockTry, self.lock_tries.first_time());
         Some(poller)
     }
 
@@ -154,21 +169,25 @@ impl Timers {
 
     pub fn take_retry(&mut self) -> Option<Request> {
         let (_, request) = self.retries.pop()?;
-        self.set(Due::Retry, self.retries.first_key().unwrap_or(Time::NEVER));
+        self.set(Due::Retry, self.retries.first_time());
         Some(request)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn reply_at(&mut self, at: Time, recipient: Recipient) {
-        self.replies.push(at, recipient);
+        let ticket = match recipient {
+            Recipient::Job(ticket) => ticket,
+            Recipient::Server(server) => Ticket::for_no_job(server),
+        };
+        self.replies.push(at, ticket);
         self.set_if_sooner(Due::CacheReply, at);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take_reply(&mut self) -> Option<Recipient> {
-        let (_, recipient) = self.replies.pop()?;
-        self.set(Due::CacheReply, self.replies.first_key().unwrap_or(Time::NEVER));
-        Some(recipient)
+        let (_, ticket) = self.replies.pop()?;
+        self.set(Due::CacheReply, self.replies.first_time());
+        Some(ticket.number_without_job().map_or(Recipient::Job(ticket), Recipient::Server))
     }
 
     #[inline]
@@ -178,7 +197,10 @@ impl Timers {
             queue.sweep(kind, jobs);
         }
         queue.deadlines.push_back((at, ticket));
-        self.set_if_sooner(Due::Deadline, at);
+        // Otherwise the timer is set for the first of them, or sooner.
+        if queue.deadlines.len() == 1 {
+            self.set_if_sooner(Due::Deadline, at);
+        }
     }
 
     /// The deadline that is due, unless it has been met.
@@ -204,6 +226,8 @@ impl Timers {
 impl DeadlineQueue {
     #[inline(never)]
     fn sweep(&mut self, kind: Deadline, jobs: &Jobs) {
+        let met = self.deadlines.iter().take_while(|&&(_, ticket)| !kind.still_matters(ticket, jobs)).count();
+        self.deadlines.drain(..met);
         self.deadlines.retain(|&(_, ticket)| kind.still_matters(ticket, jobs));
         self.sweep_at = 4 * self.deadlines.len() + 512;
     }

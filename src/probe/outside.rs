@@ -66,7 +66,7 @@ impl Outside {
         if let Some(expiry) = self.expiry_of(key) {
             expiry.load_began(now);
         }
-        let job = self.world.jobs.start(key, 0, Step::Layer, now);
+        let job = self.world.jobs.start(key, 0, Step::Layer, now, None);
         if !self.world.setup.fields.keys[key.group as usize].cacheable {
             self.world.jobs[job].source = Source::Uncacheable;
         }

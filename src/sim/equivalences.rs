@@ -10,7 +10,7 @@ use crate::units::Time;
 use std::cell::RefCell;
 
 #[test]
-fn settling_hits_early_changes_nothing() {
+fn settling_early_changes_nothing() {
     for (seed, scenario) in random_scenarios() {
         for setup in &scenario.setups {
             let servers = Servers::new(World::new(setup, seed, Cores::new(setup)), FakeCache::new);

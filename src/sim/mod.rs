@@ -15,7 +15,7 @@ pub type Progress<'a> = &'a dyn Fn(f64);
 /// Simulates one run.
 pub fn simulate(setup: &Arc<Setup>, seed: u64, progress: Progress) -> Result<Outcome, RunError> {
     let mut servers = Servers::new(World::new(setup, seed, Cores::new(setup)), FakeCache::new);
-    servers.settle_hits_early();
+    servers.settle_early();
     run(&RefCell::new(servers), progress)
 }
 

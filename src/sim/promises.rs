@@ -1,6 +1,6 @@
 //! What the techniques promise at every moment, watched from outside them while a run goes on.
 
-use crate::executor::Queue;
+use crate::executor::TimeQueue;
 use crate::metrics::Outcome;
 use crate::model::{
     Command, Cores, FakeCache, Job, JobId, Layers, Outage, Reply, Servers, Step, Store, Ticket, World, step,
@@ -31,7 +31,7 @@ pub enum Cache {
 struct Spy {
     cache: FakeCache,
     kind: Cache,
-    late: Queue<Time, (Ticket, Reply)>,
+    late: TimeQueue<(Ticket, Reply)>,
     /// The jobs whose lock attempts were not refused in this step, and when any lock that they got expires.
     let_through: Vec<(JobId, Time)>,
 }
@@ -42,8 +42,8 @@ impl Store for Spy {
         if let Command::TryLock { ttl, .. } = command {
             reply = if self.kind == Cache::Generous { Reply::Done } else { reply };
             match reply {
-                Reply::Done => self.let_through.push((ticket.job, now + ttl)),
-                Reply::Failed => self.let_through.push((ticket.job, now)),
+                Reply::Done => self.let_through.push((ticket.job(), now + ttl)),
+                Reply::Failed => self.let_through.push((ticket.job(), now)),
                 _ => {}
             }
         }
@@ -73,7 +73,7 @@ pub fn watched_run(
     let spy = |entries, world: &_| Spy {
         cache: FakeCache::new(entries, world),
         kind,
-        late: Queue::default(),
+        late: TimeQueue::default(),
         let_through: Vec::new(),
     };
     let servers = RefCell::new(Servers::new(World::new(setup, seed, Cores::new(setup)), spy));
@@ -82,7 +82,7 @@ pub fn watched_run(
     loop {
         {
             let state = &mut *servers.borrow_mut();
-            let (due, reply_due) = (state.world.next_due(), state.store.late.first_key().unwrap_or(Time::NEVER));
+            let (due, reply_due) = (state.world.next_due(), state.store.late.first_time());
             if state.world.is_over(due.min(reply_due)) {
                 return (state.world.finish().unwrap(), broken);
             }
@@ -150,7 +150,7 @@ fn each_promise_is_seen_to_break() {
     }
     let mut world = World::new(&scenario.plain, 1, Cores::new(&scenario.plain));
     for _ in 0..101 {
-        world.jobs.start(Key::default(), 0, Step::Query, Time::ZERO);
+        world.jobs.start(Key::default(), 0, Step::Query, Time::ZERO, None);
     }
     assert_eq!(broken_promises(&world, &Techniques::default(), &HashMap::new()), [CONNECTIONS]);
 }

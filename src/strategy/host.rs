@@ -33,7 +33,7 @@ pub struct Entry {
 
 /// Proves who took a lock.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Token(pub u64);
+pub struct Token(pub u32);
 
 #[derive(Clone, Copy)]
 pub enum Lock {
@@ -107,7 +107,7 @@ pub trait Host {
 
     fn now(&self) -> Time;
     /// The server's number and the key: what a server keeps its own guards under.
-    fn local_key(&self) -> (u32, u32);
+    fn local_key(&self) -> u64;
     fn purpose(&self) -> Purpose;
     /// The expiry and the value of the entry that the first read found, if it found one.
     fn first_read(&self) -> Option<(Time, Value)>;
@@ -121,8 +121,9 @@ pub trait Host {
     /// Tries the lock: `SET key token NX PX ttl`. While it is taken, and until `give_up_at`, it sleeps, reads, and on
     /// a miss tries again. A run must always give the same `polling`.
     fn lock_or_value(&self, polling: Polling, give_up_at: Time) -> impl Future<Output = Polled>;
-    /// Deletes the lock: given an `owner`, only if it is still theirs.
-    fn release(&self, owner: Option<Token>) -> impl Future<Output = ()>;
+    /// Deletes the lock when this layer returns, and holds its answer back until that is done. Given an `owner`, only
+    /// if the lock is still theirs.
+    fn release_on_return(&self, owner: Option<Token>);
 
     /// Names the wait that this load starts next.
     fn waiter(&self) -> Self::Waiter;

@@ -31,7 +31,7 @@ impl GiveUp {
 }
 
 /// For each server and key that has a leader: who waits behind it, first come first.
-pub struct Lines<H: Host>(RefCell<FxHashMap<(u32, u32), VecDeque<H::Waiter>>>);
+pub struct Lines<H: Host>(RefCell<FxHashMap<u64, VecDeque<H::Waiter>>>);
 
 pub enum Place {
     Leader,

@@ -28,8 +28,12 @@ impl Time {
     }
 
     /// Rounds to the nearest nanosecond between zero and [`Self::LONGEST`].
+    #[inline]
     pub fn from_nanos(nanos: f64) -> Self {
-        Self(((nanos + 0.5) as i64).clamp(0, Self::LONGEST.0))
+        // Adding 2⁵² leaves the nearest whole number in the low bits, in a fraction of the time that a cast takes.
+        const WHOLE: f64 = (1u64 << 52) as f64;
+        let whole = (nanos + WHOLE).to_bits().wrapping_sub(WHOLE.to_bits());
+        if whole < 1 << 52 { Self(whole as i64) } else { Self((nanos as i64).clamp(0, Self::LONGEST.0)) }
     }
 
     pub fn from_millis(millis: f64) -> Self {

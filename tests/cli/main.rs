@@ -12,3 +12,4 @@ mod released;
 mod running;
 mod support;
 mod untested;
+mod variants;

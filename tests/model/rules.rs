@@ -271,7 +271,7 @@ fn a_share_is_always_the_same_keys_and_holds_the_hottest() {
         (["keys.k.count=8", "keys.k.zipf=0"], |kind| format!("{{at='1s', kind='{kind}', share='33%'}}"));
     expect("prewarm", &keys, &[&third("flush")], &[(DbQueries, 4.0)]);
     let misses = |events: &[String]| {
-        let scenario = scenario(&keys).with(&format!("events=[{}, {}]", events.join(","), burst("2s", 1_000))).unwrap();
+        let scenario = scenario(&keys).with(&format!("events=[{}, {}]", burst("2s", 1_000), events.join(","))).unwrap();
         simulate(&scenario, "none", 1).unwrap().get(Misses)
     };
     assert_eq!(misses(&[third("cache-outage")]), misses(&[third("cache-outage"), third("flush")]));

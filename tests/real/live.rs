@@ -197,3 +197,16 @@ fn libpqs_variables_fill_in_what_the_url_leaves_out() {
     live(&plain.postgres_url(), "prefer", false).exits(0);
     live(&plain.postgres_url(), "require", false).exits(3).says("does not support TLS");
 }
+
+#[test]
+fn a_variant_runs_with_its_own_fields_and_is_refused_by_name() {
+    let folder = Folder::holding(&format!(
+        "{SHORT}\nvariants.own = {{ use = 'coalescing', servers.count = 2, cache.scope = 'per-server' }}"
+    ));
+    assert_eq!(folder.run("live s.toml --strategy own --format csv").exits(0).get("own", "db_queries"), 2.0);
+    let [port] = free_ports();
+    folder
+        .run(&format!("live s.toml --strategy own --redis redis://127.0.0.1:{port}"))
+        .exits(2)
+        .says("variants.own.cache.scope");
+}

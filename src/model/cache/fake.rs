@@ -5,6 +5,7 @@ use crate::model::{Keyspace, Ticket, World};
 use crate::strategy::Token;
 use crate::units::{Batched, Delay, Key, Random, Stream, Time};
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry::Occupied;
 use std::rc::Rc;
 
 pub struct FakeCache {
@@ -43,18 +44,25 @@ impl FakeCache {
         Some(outage.latency.unwrap_or(usual).draw(&mut self.failure_latencies))
     }
 
-    #[inline]
+    #[inline(always)]
     fn try_lock(&mut self, key: Key, token: Token, now: Time, ttl: Time) -> Reply {
         if self.locks.get(&key.id).is_some_and(|&(_, expires)| now < expires) {
             return Reply::Refused;
         }
-        self.locks.insert(key.id, (token, now + ttl));
+        self.take_lock(key, token, now + ttl);
         Reply::Done
     }
 
+    #[inline(never)]
+    fn take_lock(&mut self, key: Key, token: Token, expires: Time) {
+        self.locks.insert(key.id, (token, expires));
+    }
+
     fn release(&mut self, key: Key, owner: Option<Token>) {
-        if self.locks.get(&key.id).is_some_and(|&(holder, _)| owner.is_none_or(|owner| owner == holder)) {
-            self.locks.remove(&key.id);
+        if let Occupied(lock) = self.locks.entry(key.id)
+            && owner.is_none_or(|owner| owner == lock.get().0)
+        {
+            lock.remove();
         }
     }
 }

@@ -4,7 +4,7 @@
 //! was last idle. A query is done when that reaches its mark.
 
 use super::{Engine, Query};
-use crate::executor::Queue;
+use crate::executor::{NO_KEY, Queue};
 use crate::scenario::Setup;
 use crate::units::Time;
 
@@ -13,37 +13,55 @@ pub struct Cores {
     slowdown: f64,
     /// How many times longer than on an idle database work takes now.
     stretch: f64,
+    /// Its inverse, since a division would hold up every step.
+    speed: f64,
     /// In nanoseconds of an idle database's time, as of `since`.
     work_given: f64,
     since: Time,
     /// By their marks, as bits, which order like the number.
-    running: Queue<u64, Query>,
+    running: Queue<Query>,
 }
 
 impl Cores {
     pub fn new(setup: &Setup) -> Self {
         let count = setup.fields.database.cores.get();
-        Self { count, slowdown: 1.0, stretch: 1.0, work_given: 0.0, since: Time::ZERO, running: Queue::default() }
+        Self {
+            count,
+            slowdown: 1.0,
+            stretch: 1.0,
+            speed: 1.0,
+            work_given: 0.0,
+            since: Time::ZERO,
+            running: Queue::default(),
+        }
     }
 
     #[inline]
     fn advance(&mut self, now: Time) {
-        let passed = (now - std::mem::replace(&mut self.since, now)).as_nanos();
-        self.work_given += if self.stretch == 1.0 { passed } else { passed / self.stretch };
+        self.work_given += (now - std::mem::replace(&mut self.since, now)).as_nanos() * self.speed;
     }
 
+    /// Call it when a query has started or ended. While there are cores to spare, nothing changes.
     #[inline]
     fn share_anew(&mut self) {
-        self.stretch = if self.is_oversubscribed() {
-            self.slowdown * self.running.len() as f64 / self.count as f64
+        if self.running.len() >= self.count {
+            self.set_stretch();
+        }
+    }
+
+    fn set_stretch(&mut self) {
+        let sharers = self.running.len().max(self.count);
+        self.stretch = if sharers > self.count {
+            self.slowdown * sharers as i64 as f64 / self.count as i64 as f64
         } else {
             self.slowdown
         };
+        self.speed = self.stretch.recip();
     }
 }
 
 impl Engine for Cores {
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, now: Time, query: Query, work: Time) {
         if self.running.len() == 0 {
             (self.work_given, self.since) = (0.0, now);
@@ -56,11 +74,13 @@ impl Engine for Cores {
 
     #[inline]
     fn next_end(&self) -> Time {
-        let left = |mark| Time::from_nanos((f64::from_bits(mark) - self.work_given) * self.stretch);
-        self.running.first_key().map_or(Time::NEVER, |mark| self.since + left(mark))
+        match self.running.first_key() {
+            NO_KEY => Time::NEVER,
+            mark => self.since + Time::from_nanos((f64::from_bits(mark) - self.work_given) * self.stretch),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_next(&mut self, now: Time) -> Option<Query> {
         self.advance(now);
         let (mark, query) = self.running.pop()?;
@@ -77,10 +97,12 @@ impl Engine for Cores {
     fn slow_down(&mut self, now: Time, factor: f64) {
         self.advance(now);
         self.slowdown = factor;
-        self.share_anew();
+        self.set_stretch();
     }
 
     fn stop_all(&mut self) -> Vec<Query> {
-        std::iter::from_fn(|| self.running.pop()).map(|(_, query)| query).collect()
+        let stopped = std::iter::from_fn(|| self.running.pop()).map(|(_, query)| query).collect();
+        self.set_stretch();
+        stopped
     }
 }

@@ -11,11 +11,18 @@ pub use engine::{Engine, Query};
 use super::timers::{Deadline, Due};
 use super::{JobId, Step, Ticket, World};
 use crate::metrics::Source;
-use crate::scenario::Setup;
+use crate::scenario::{KeyGroup, Setup};
 use crate::strategy::{Error, Value};
-use crate::units::{Delay, Key, Random, Stream, Time};
+use crate::units::{Batched, Delay, Key, Random, Stream, Time};
 use itertools::Itertools;
 use std::collections::{BTreeMap, VecDeque};
+
+/// How long one key group's queries take on an idle database.
+struct Queries {
+    delay: Delay,
+    mean: Time,
+    work: Batched<Time>,
+}
 
 pub struct Database<E> {
     engine: E,
@@ -24,9 +31,7 @@ pub struct Database<E> {
     most_waiting: usize,
     wait: Option<Time>,
     timeout: Option<Time>,
-    /// For each key group: the delay of its query, and that delay's mean.
-    queries: Vec<(Delay, Time)>,
-    random: Random,
+    groups: Vec<Queries>,
     /// The waiting queries with their work, and void tickets of those that were given up.
     queue: VecDeque<(Ticket, Time)>,
     waiting: usize,
@@ -45,6 +50,11 @@ pub struct Database<E> {
 impl<E: Engine> Database<E> {
     pub fn new(setup: &Setup, seed: u64, engine: E) -> Self {
         let settings = &setup.fields.database;
+        let queries = |(index, group): (usize, &KeyGroup)| Queries {
+            delay: group.query,
+            mean: group.query.mean(),
+            work: Batched::new(Random::numbered(seed, Stream::Queries, index)),
+        };
         Self {
             engine,
             connections: settings.connections.get(),
@@ -52,8 +62,7 @@ impl<E: Engine> Database<E> {
             most_waiting: settings.queue.get(),
             wait: settings.wait.0,
             timeout: settings.timeout.0,
-            queries: setup.fields.keys.iter().map(|group| (group.query, group.query.mean())).collect(),
-            random: Random::new(seed, Stream::Queries),
+            groups: setup.fields.keys.iter().enumerate().map(queries).collect(),
             queue: VecDeque::new(),
             waiting: 0,
             running: 0,
@@ -88,7 +97,7 @@ impl<E: Engine> Database<E> {
     }
 
     pub fn mean_query(&self, key: Key) -> Time {
-        self.queries[key.group as usize].1
+        self.groups[key.group as usize].mean
     }
 
     pub fn slowdown_since(&self, since: Time) -> f64 {
@@ -99,7 +108,7 @@ impl<E: Engine> Database<E> {
 
 impl<E: Engine> World<E> {
     /// Sends the job's query. Unless it fails at once, the service hears of its end.
-    #[inline]
+    #[inline(always)]
     pub fn send_query(&mut self, id: JobId) -> Result<(), Error> {
         let (database, job) = (&mut self.database, &mut self.jobs[id]);
         let (key, must_wait) = (job.key, database.running >= database.connections);
@@ -107,7 +116,7 @@ impl<E: Engine> World<E> {
         self.recorder.query_sent(key, same_key > 0);
         if must_wait || database.running >= database.cores {
             let is_retry = job.request.is_some_and(|request| request.is_retry());
-            self.recorder.evidence.excess.count(job.source, same_key > 0, is_retry);
+            self.recorder.evidence.excess.count(job.source, same_key > 0, is_retry, database.slowdown > 1.0);
         }
         if database.outages > 0 || (must_wait && database.waiting >= database.most_waiting) {
             self.recorder.db_failed += 1;
@@ -120,7 +129,8 @@ impl<E: Engine> World<E> {
 
         job.go_to(if must_wait { Step::Connection } else { Step::Query }, self.now);
         job.query_sent = self.now;
-        let (ticket, work) = (self.jobs.ticket(id), database.queries[key.group as usize].0.draw(&mut database.random));
+        let Queries { delay, work, .. } = &mut database.groups[key.group as usize];
+        let (ticket, work) = (self.jobs.ticket(id), work.next(|random| delay.draw(random)));
         if let Some(timeout) = database.timeout {
             self.timers.set_deadline(Deadline::Query, self.now + timeout, ticket, &self.jobs);
         }
@@ -138,14 +148,14 @@ impl<E: Engine> World<E> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_query(&mut self, ticket: Ticket, key: Key, work: Time) {
         self.database.running += 1;
         self.database.engine.start(self.now, Query { ticket, key, value: self.database.row(key) }, work);
     }
 
     /// The job and the value of the query whose end is due, unless it was given up.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_finished_query(&mut self) -> Option<(JobId, Value)> {
         let query = self.database.engine.take_next(self.now)?;
         self.end_query(query).map(|job| (job, query.value))
@@ -159,8 +169,8 @@ impl<E: Engine> World<E> {
         while let Some((ticket, work)) = self.database.queue.pop_front() {
             if self.jobs.is_valid(ticket) {
                 self.database.waiting -= 1;
-                self.jobs[ticket.job].go_to(Step::Query, self.now);
-                self.run_query(ticket, self.jobs[ticket.job].key, work);
+                self.jobs[ticket.job()].go_to(Step::Query, self.now);
+                self.run_query(ticket, self.jobs[ticket.job()].key, work);
                 break;
             }
         }

@@ -29,17 +29,18 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     fn flush(&mut self, event: usize, share: f64) {
         let (setup, keys) = (self.world.setup.clone(), &self.world.keys);
+        let copies = setup.copies();
         let lost = keys.of_groups(setup.events[event].group).filter(|&key| keys.is_in_share(key, share));
-        self.store.remove(&mut lost.cartesian_product(0..setup.copies()));
+        self.store.remove(&mut lost.flat_map(|key| (0..copies).map(move |copy| (key, copy))));
         for _ in 0..setup.strategy.techniques.warmers() {
-            let warmer = self.world.jobs.start(Key::default(), event as u32, Step::Layer, self.world.now);
+            let warmer = self.world.jobs.start(Key::default(), event as u32, Step::Layer, self.world.now, None);
             self.world.jobs[warmer].source = Source::Warmer;
             self.begin_load(warmer, Purpose::Warming);
         }
     }
 
     fn crash(&mut self, event: usize, count: usize) {
-        self.settle_hits_before = self.crashes.pop().unwrap_or(self.settle_hits_before);
+        self.settle_before = self.crashes.pop().unwrap_or(self.settle_before);
         let jobs = &self.world.jobs;
         let querying = self.world.jobs_awaiting_queries().into_iter().map(|id| &jobs[id]);
         let dead = self.fleet.crash(event, count, querying.filter(|job| runs_on_its_server(job)).map(|job| job.server));

@@ -44,7 +44,7 @@ impl Fleet {
 
     #[inline]
     pub fn has_free_thread(&self, server: u32) -> bool {
-        self.threads[server as usize].busy < self.threads_each
+        !self.are_threads_limited() || self.threads[server as usize].busy < self.threads_each
     }
 
     #[inline]
@@ -53,11 +53,15 @@ impl Fleet {
     }
 
     pub fn take_thread(&mut self, server: u32) {
-        self.threads[server as usize].busy += 1;
+        if self.are_threads_limited() {
+            self.threads[server as usize].busy += 1;
+        }
     }
 
     pub fn block_thread(&mut self, server: u32) {
-        self.threads[server as usize].blocked += 1;
+        if self.are_threads_limited() {
+            self.threads[server as usize].blocked += 1;
+        }
     }
 
     pub fn is_all_blocked(&self, server: u32) -> bool {
@@ -67,10 +71,17 @@ impl Fleet {
     /// Frees a thread, or gives the waiting job that gets it next.
     #[inline]
     pub fn release_thread(&mut self, server: u32, was_blocked: bool, jobs: &mut Jobs) -> Option<JobId> {
+        if !self.are_threads_limited() {
+            return None;
+        }
         let threads = &mut self.threads[server as usize];
         threads.blocked -= usize::from(was_blocked);
         while let Some(ticket) = threads.queue.pop_front() {
             if let Some(next) = jobs.redeem(ticket) {
+                // In a long queue, the one behind it has left the processor's cache.
+                if let Some(behind) = threads.queue.front() {
+                    jobs.prefetch(behind.job());
+                }
                 return Some(next);
             }
         }

@@ -1,8 +1,7 @@
 //! One job's view of its server. It counts what a technique does, so that no technique counts for itself.
 
 use super::Servers;
-use crate::executor::suspend;
-use crate::metrics::Source;
+use crate::executor::when_resumed;
 use crate::model::timers::Deadline;
 use crate::model::{Command, Engine, Job, JobId, Reply, Store, Ticket};
 use crate::strategy::{Answer, Entry, Host, Polled, Polling, Purpose, Token, Value};
@@ -18,8 +17,10 @@ pub struct Server<'a, C, E> {
 }
 
 impl<'a, C: Store, E: Engine> Server<'a, C, E> {
-    pub fn new(servers: &'a RefCell<Servers<C, E>>, id: JobId, job: &Job) -> Self {
-        Self { servers, job: id, key: job.key, number: job.server }
+    #[inline]
+    pub fn new(servers: &'a RefCell<Servers<C, E>>, job: JobId) -> Self {
+        let Job { key, server, .. } = servers.borrow().world.jobs[job];
+        Self { servers, job, key, number: server }
     }
 
     #[inline]
@@ -27,27 +28,18 @@ impl<'a, C: Store, E: Engine> Server<'a, C, E> {
         self.servers.borrow_mut()
     }
 
-    /// Sends a command, and gives what `read` makes of the reply. That runs as soon as the reply is known, so that a
-    /// waiting task holds no more than its result.
+    /// Gives the entry, if it may be served, when the reply to a read comes. `known` is that reply, unless the store
+    /// will bring it later.
     #[inline(always)]
-    fn call<T: Copy>(
-        &self,
-        command: Command,
-        read: impl Fn(&mut Servers<C, E>, Reply) -> T,
-    ) -> impl Future<Output = T> {
-        let mut servers = self.servers();
-        let known = servers.send_to_cache(self.job, self.key, command).map(|reply| read(&mut servers, reply));
-        async move {
-            suspend().await;
-            known.unwrap_or_else(|| self.read_late_reply(read))
-        }
-    }
-
-    #[cold]
-    fn read_late_reply<T>(&self, read: impl Fn(&mut Servers<C, E>, Reply) -> T) -> T {
-        let mut servers = self.servers();
-        let reply = servers.late_reply.take().expect("a task is resumed with the reply that it awaits");
-        read(&mut servers, reply)
+    fn entry_from(&self, key: Key, known: Option<Reply>) -> impl Future<Output = Option<Entry>> {
+        let known = known.map(|reply| self.servers().servable(key, reply));
+        when_resumed(move || {
+            known.unwrap_or_else(|| {
+                let mut servers = self.servers();
+                let reply = servers.late_reply.take().expect("a task is resumed with the reply that it awaits");
+                servers.servable(key, reply)
+            })
+        })
     }
 }
 
@@ -68,8 +60,8 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
     }
 
     #[inline]
-    fn local_key(&self) -> (u32, u32) {
-        (self.number, self.key.id)
+    fn local_key(&self) -> u64 {
+        u64::from(self.number) << 32 | u64::from(self.key.id)
     }
 
     #[inline]
@@ -79,46 +71,38 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
 
     #[inline]
     fn first_read(&self) -> Option<(Time, Value)> {
-        self.servers().world.jobs[self.job].first_read
-    }
-
-    async fn load(&self) -> Answer {
-        self.servers().descend(self.job);
-        suspend().await;
-        self.servers().answer.expect("a load is resumed with its answer")
-    }
-
-    fn load_past_guards(&self) -> impl Future<Output = Answer> {
-        let servers = &mut *self.servers();
-        let job = &mut servers.world.jobs[self.job];
-        job.ahead &= !servers.routes.guards;
-        job.source = job.source.unless_uncacheable(Source::GaveUp);
-        self.load()
+        let job = &self.servers().world.jobs[self.job];
+        job.has_found.then_some((job.found_expires, job.found))
     }
 
     #[inline]
+    fn load(&self) -> impl Future<Output = Answer> {
+        self.servers().descend(self.job);
+        when_resumed(|| self.servers().world.jobs[self.job].answer.expect("a load is resumed with its answer"))
+    }
+
+    fn load_past_guards(&self) -> impl Future<Output = Answer> {
+        self.servers().pass_guards_by(self.job);
+        self.load()
+    }
+
+    #[inline(always)]
     fn read(&self) -> impl Future<Output = Option<Entry>> {
         let copy = self.servers().copy_of(self.number);
-        self.call(Command::Read { copy }, |servers, reply| servers.servable(self.key, reply))
+        let known = self.servers().send_to_cache(self.job, self.key, Command::Read { copy });
+        self.entry_from(self.key, known)
     }
 
     #[inline]
     fn lock_or_value(&self, polling: Polling, give_up_at: Time) -> impl Future<Output = Polled> {
         self.servers().begin_polling(self.job, &polling, give_up_at);
-        async {
-            suspend().await;
-            self.servers().world.jobs[self.job].polled.expect("a poller is resumed with its result")
-        }
+        when_resumed(|| self.servers().world.jobs[self.job].polled.expect("a poller is resumed with its result"))
     }
 
-    fn release(&self, owner: Option<Token>) -> impl Future<Output = ()> {
-        let held_until = self.servers().world.jobs[self.job].lock_expires.take();
-        self.call(Command::Release { owner }, move |Servers { world, .. }, reply| {
-            if let (Reply::Failed, Some(expires)) = (reply, held_until) {
-                world.recorder.evidence.releases_lost += 1;
-                world.stuck_locks.insert(self.key.id, expires);
-            }
-        })
+    #[inline]
+    fn release_on_return(&self, owner: Option<Token>) {
+        let job = &mut self.servers().world.jobs[self.job];
+        job.release = Some((job.inside.ilog2() as u8, owner));
     }
 
     #[inline]
@@ -126,13 +110,11 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
         self.servers().world.jobs.ticket(self.job)
     }
 
-    async fn wait(&self, limit: Time) -> Option<Answer> {
-        {
-            let world = &mut self.servers().world;
-            world.timers.set_deadline(Deadline::Waiter, world.now + limit, world.jobs.ticket(self.job), &world.jobs);
-        }
-        suspend().await;
-        self.servers().answer
+    #[inline]
+    fn wait(&self, limit: Time) -> impl Future<Output = Option<Answer>> {
+        let world = &mut self.servers().world;
+        world.timers.set_deadline(Deadline::Waiter, world.now + limit, world.jobs.ticket(self.job), &world.jobs);
+        when_resumed(|| self.servers().world.jobs[self.job].answer)
     }
 
     #[inline]
@@ -166,10 +148,9 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
             (jobs[self.job].key, jobs[self.job].server) = (key, copy as u32);
             servers.store.send(now, key, Command::Peek { copy }, jobs.ticket(self.job))
         };
-        let Some((reply, _)) = known else {
-            suspend().await;
-            return self.read_late_reply(|servers, reply| servers.servable(key, reply).is_none());
-        };
-        self.servers().servable(key, reply).is_none()
+        match known {
+            Some((reply, _)) => self.servers().servable(key, reply).is_none(),
+            None => self.entry_from(key, None).await.is_none(),
+        }
     }
 }

@@ -5,7 +5,7 @@
 
 use super::Servers;
 use super::host::Server;
-use super::loading::{Action, Turn};
+use super::loading::Turn;
 use crate::executor::{Tasks, tasks};
 use crate::model::{Engine, JobId, Store};
 use crate::strategy::{Answer, Layer, LayerList};
@@ -13,12 +13,10 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::task::Poll;
 
-type LayerTasks<'a, C, E> = Box<dyn Tasks<Server<'a, C, E>, Answer> + 'a>;
-
 pub struct Layers<'a, C, E> {
     servers: &'a RefCell<Servers<C, E>>,
     /// The outermost first.
-    layers: Vec<LayerTasks<'a, C, E>>,
+    layers: Vec<Box<dyn Tasks<JobId, Answer> + 'a>>,
 }
 
 impl<'a, C: Store, E: Engine> Layers<'a, C, E> {
@@ -34,36 +32,30 @@ impl<'a, C: Store, E: Engine> Layers<'a, C, E> {
     pub fn run(&mut self) {
         loop {
             let mut servers = self.servers.borrow_mut();
-            let Some(Turn { ticket, action }) = servers.turns.pop_front() else { return };
-            let job = ticket.job;
-            let (layer, progress) = match action {
-                Action::Cancel { layers } => {
+            let Some(turn) = servers.turns.pop_front() else { return };
+            let ticket = match turn {
+                Turn::Enter(ticket) | Turn::Resume(ticket) if servers.world.jobs.is_valid(ticket) => ticket,
+                Turn::Enter(_) | Turn::Resume(_) => continue,
+                Turn::Cancel { task, layers } => {
                     drop(servers);
-                    self.cancel(job, layers);
+                    self.cancel(task, layers);
                     continue;
                 }
-                _ if !servers.world.jobs.is_valid(ticket) => continue,
-                Action::Enter { layer } => {
-                    let host = Server::new(self.servers, job, &servers.world.jobs[job]);
-                    drop(servers);
-                    (layer, self.layers[usize::from(layer)].start(job.number(), host))
-                }
-                Action::Resume { layer, with } => {
-                    servers.answer = with;
-                    drop(servers);
-                    (layer, self.layers[usize::from(layer)].resume(job.number()))
-                }
             };
+            let job = &servers.world.jobs[ticket.job()];
+            let (tasks, task) = (&mut self.layers[job.inside.ilog2() as usize], job.task as usize);
+            drop(servers);
+            let progress = if let Turn::Enter(_) = turn { tasks.start(task, ticket.job()) } else { tasks.resume(task) };
             if let Poll::Ready(answer) = progress {
-                self.servers.borrow_mut().leave_layer(job, layer, answer);
+                self.servers.borrow_mut().leave_layer(ticket.job(), answer);
             }
         }
     }
 
     #[inline(never)]
-    fn cancel(&mut self, job: JobId, inside: u8) {
+    fn cancel(&mut self, task: u32, inside: u8) {
         for (_, tasks) in self.layers.iter_mut().enumerate().rev().filter(|(layer, _)| inside & 1 << layer != 0) {
-            tasks.cancel(job.number());
+            tasks.cancel(task as usize);
         }
     }
 }
@@ -77,9 +69,10 @@ impl<'a, C: Store, E: Engine> LayerList<'a, Server<'a, C, E>> for Layers<'a, C, 
             routes.by_purpose[purpose as usize] |= bit;
         }
         routes.guards |= if L::IS_GUARD { bit } else { 0 };
-        self.layers.push(Box::new(tasks(move |host: Server<'a, C, E>| {
+        let servers = self.servers;
+        self.layers.push(Box::new(tasks(move |job| {
             let layer = layer.clone();
-            async move { layer.run(&host).await }
+            async move { layer.run(&Server::new(servers, job)).await }
         })));
     }
 }

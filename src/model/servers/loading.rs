@@ -3,8 +3,11 @@
 //! The query and the write are steps of the job itself, so a load that passes no layer needs no task.
 
 use super::Servers;
-use crate::model::{Command, Engine, JobId, Step, Store, Ticket};
-use crate::strategy::{Answer, Entry, Purpose};
+use crate::metrics::Source;
+use crate::model::timers::Recipient;
+use crate::model::{Command, Engine, JobId, Reply, Step, Store, Ticket};
+use crate::strategy::{Answer, Entry, Purpose, Token};
+use crate::units::Key;
 
 /// Sets of layers, with one bit for each, the outermost lowest.
 #[derive(Default)]
@@ -16,24 +19,32 @@ pub struct Routes {
 
 /// Something that a job's layers must do.
 #[derive(Clone, Copy)]
-pub struct Turn {
-    pub ticket: Ticket,
-    pub action: Action,
-}
-
-#[derive(Clone, Copy)]
-pub enum Action {
-    Enter {
-        layer: u8,
-    },
-    Resume {
-        layer: u8,
-        with: Option<Answer>,
-    },
+pub enum Turn {
+    /// Start the task of its innermost layer.
+    Enter(Ticket),
+    Resume(Ticket),
     /// The job has gone, and its tasks in these layers must be dropped.
     Cancel {
+        task: u32,
         layers: u8,
     },
+}
+
+/// Numbers for tasks. The latest to be freed is used first, while its memory is still in the processor's cache.
+#[derive(Default)]
+pub struct TaskNumbers {
+    free: Vec<u32>,
+    used: u32,
+}
+
+impl TaskNumbers {
+    #[inline]
+    fn take(&mut self) -> u32 {
+        self.free.pop().unwrap_or_else(|| {
+            self.used += 1;
+            self.used - 1
+        })
+    }
 }
 
 impl<C: Store, E: Engine> Servers<C, E> {
@@ -52,21 +63,47 @@ impl<C: Store, E: Engine> Servers<C, E> {
     pub(super) fn descend(&mut self, id: JobId) {
         let job = &mut self.world.jobs[id];
         if job.ahead != 0 {
-            let layer = job.ahead.trailing_zeros() as u8;
+            let layer = job.ahead.trailing_zeros();
+            if job.inside == 0 {
+                job.task = self.task_numbers.take();
+            }
             (job.inside, job.ahead) = (job.inside | 1 << layer, job.ahead & !(1 << layer));
             job.go_to(Step::Layer, self.world.now);
-            self.turns.push_back(Turn { ticket: self.world.jobs.ticket(id), action: Action::Enter { layer } });
+            self.turns.push_back(Turn::Enter(self.world.jobs.ticket(id)));
         } else if let Err(error) = self.world.send_query(id) {
             self.pass_error_up(id, Err(error));
         }
     }
 
-    #[inline]
-    pub(super) fn leave_layer(&mut self, id: JobId, layer: u8, answer: Answer) {
+    pub(super) fn pass_guards_by(&mut self, id: JobId) {
         let job = &mut self.world.jobs[id];
+        (job.ahead, job.source) = (job.ahead & !self.routes.guards, job.source.unless_uncacheable(Source::GaveUp));
+    }
+
+    #[inline]
+    pub(super) fn leave_layer(&mut self, id: JobId, answer: Answer) {
+        let job = &mut self.world.jobs[id];
+        let layer = job.inside.ilog2();
         // A layer above may ask for another load.
         (job.inside, job.ahead) = (job.inside & !(1 << layer), job.ahead | 1 << layer);
-        self.pass_answer_up(id, answer);
+        if job.inside == 0 {
+            self.task_numbers.free.push(job.task);
+        }
+        match job.release.take_if(|(by, _)| u32::from(*by) == layer) {
+            Some((_, owner)) => self.release(id, owner, answer),
+            None => self.pass_answer_up(id, answer),
+        }
+    }
+
+    #[inline(never)]
+    fn release(&mut self, id: JobId, owner: Option<Token>, answer: Answer) {
+        let job = &mut self.world.jobs[id];
+        job.holds_lock = false;
+        let (key, expires) = (job.key, job.lock_expires);
+        if let Some(Reply::Failed) = self.send_before_answering(id, key, Command::Release { owner }, answer) {
+            self.world.recorder.evidence.releases_lost += 1;
+            self.world.stuck_locks.insert(key.id, expires);
+        }
     }
 
     #[inline(never)]
@@ -79,17 +116,42 @@ impl<C: Store, E: Engine> Servers<C, E> {
     pub(super) fn write_loaded(&mut self, id: JobId, answer: Answer) {
         let (now, job) = (self.world.now, &mut self.world.jobs[id]);
         let (key, server) = (job.key, job.server);
-        if job.lock_expires.is_some_and(|expires| expires < now) {
+        if job.holds_lock && job.lock_expires < now {
             self.world.recorder.evidence.locks_outlived += 1;
         }
         let Some((value, ttl)) = answer.ok().and_then(|value| Some((value, self.pipeline.draw_ttl(key)?))) else {
             return self.pass_answer_up(id, answer);
         };
         let entry = Entry { expires: now + ttl, query_took: now - job.query_sent, value };
-        job.loaded = value;
-        job.go_to(Step::Write, now);
         let (copy, keep_until) = (self.copy_of(server), self.pipeline.served_until(key, &entry));
-        self.send_to_cache(id, key, Command::Write { copy, entry, keep_until });
+        self.send_before_answering(id, key, Command::Write { copy, entry, keep_until }, answer);
+    }
+
+    /// Sends a command, and passes `answer` up when its reply comes. Gives that reply, if it is known already.
+    #[inline(always)]
+    fn send_before_answering(&mut self, id: JobId, key: Key, command: Command, answer: Answer) -> Option<Reply> {
+        let (now, ticket) = (self.world.now, self.world.jobs.ticket(id));
+        self.world.recorder.cache_op();
+        let sent = self.store.send(now, key, command, ticket);
+        let job = &self.world.jobs[id];
+        if let (Some(request), Some((reply, takes)), Ok(value)) = (job.request, sent, answer)
+            && job.inside == 0
+            && job.purpose == Purpose::Miss
+            && !self.fleet.are_threads_limited()
+            && self.can_settle_early(&request, now + takes)
+        {
+            self.world.recorder.outdated += u64::from(value < job.current);
+            self.world.end_request(request, now + takes, true);
+            self.world.jobs[id].request = None;
+            self.world.jobs.end(id);
+            return Some(reply);
+        }
+        let job = &mut self.world.jobs[id];
+        job.answer = Some(answer);
+        job.go_to(Step::Write, now);
+        let (reply, takes) = sent?;
+        self.world.timers.reply_at(now + takes, Recipient::Job(ticket));
+        Some(reply)
     }
 
     /// Gives an answer to the innermost layer that the job is still in, or else to its client.
@@ -104,8 +166,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     #[inline]
     pub(super) fn resume_layer(&mut self, id: JobId, with: Option<Answer>) {
-        let layer = self.world.jobs[id].inside.ilog2() as u8;
-        self.turns.push_back(Turn { ticket: self.world.jobs.ticket(id), action: Action::Resume { layer, with } });
+        self.world.jobs[id].answer = with;
+        self.turns.push_back(Turn::Resume(self.world.jobs.ticket(id)));
     }
 
     /// Ends a job half-way. Its thread is the caller's concern.
@@ -115,13 +177,13 @@ impl<C: Store, E: Engine> Servers<C, E> {
         if job.purpose == Purpose::Refresh {
             self.pipeline.end_refresh(job.server, job.key);
         }
-        if let Some(expires) = job.lock_expires {
+        if job.holds_lock {
             self.world.recorder.evidence.locks_orphaned += 1;
-            self.world.stuck_locks.insert(job.key.id, expires);
+            self.world.stuck_locks.insert(job.key.id, job.lock_expires);
         }
         if job.inside != 0 {
-            self.turns
-                .push_back(Turn { ticket: self.world.jobs.ticket(id), action: Action::Cancel { layers: job.inside } });
+            self.turns.push_back(Turn::Cancel { task: job.task, layers: job.inside });
+            self.task_numbers.free.push(job.task);
         }
         self.world.jobs.end(id);
     }

@@ -19,7 +19,7 @@ use crate::strategy::{Answer, Entry, Pipeline};
 use crate::units::{Key, Random, Stream, Time};
 use fleet::Fleet;
 use itertools::Itertools;
-use loading::{Routes, Turn};
+use loading::{Routes, TaskNumbers, Turn};
 use polling::Pollers;
 use std::collections::VecDeque;
 
@@ -32,11 +32,11 @@ pub struct Servers<C, E> {
     routes: Routes,
     /// The jobs that a layer must now work on.
     turns: VecDeque<Turn>,
-    /// What a layer that is being resumed was waiting for.
-    answer: Option<Answer>,
+    task_numbers: TaskNumbers,
+    /// For the task that is resumed next.
     late_reply: Option<Reply>,
-    /// A hit whose reply arrives before this is settled at its read, and needs no job.
-    settle_hits_before: Time,
+    /// An attempt whose last reply arrives before this is settled when that is asked for.
+    settle_before: Time,
     /// What that becomes after each crash, the next one last.
     crashes: Vec<Time>,
     pollers: Pollers,
@@ -57,22 +57,22 @@ impl<C: Store, E: Engine> Servers<C, E> {
             has_cache_each: setup.fields.cache.scope == Scope::PerServer,
             routes: Routes::default(),
             turns: VecDeque::new(),
-            answer: None,
+            task_numbers: TaskNumbers::default(),
             late_reply: None,
             crashes: Vec::new(),
-            settle_hits_before: Time::ZERO,
+            settle_before: Time::ZERO,
             pollers: Pollers::new(seed),
             world,
         }
     }
 
-    /// Records a hit's outcome at its read, wherever no crash or timeout can come before the reply. That changes no
+    /// Records an outcome as the last cache operation is sent, if no crash or timeout can come first. That changes no
     /// result on the virtual clock, but in real time it would report a latency that nobody measured.
-    pub fn settle_hits_early(&mut self) {
+    pub fn settle_early(&mut self) {
         let events = self.world.setup.events.iter().zip(&self.world.events.starts);
         let crashes = events.filter(|(event, _)| matches!(event.effect, Effect::ServerCrash { .. })).map(|(_, &at)| at);
         self.crashes = crashes.chain([Time::NEVER]).sorted().rev().collect();
-        self.settle_hits_before = self.crashes.pop().unwrap_or_default();
+        self.settle_before = self.crashes.pop().unwrap_or_default();
     }
 
     #[inline]
@@ -82,7 +82,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     /// Takes a reply that the store did not know when its command was sent.
     pub fn receive_reply(&mut self, ticket: Ticket, reply: Reply) {
-        if self.world.jobs.is_valid(ticket) && self.receive_for_poller(ticket.job, reply) {
+        if self.world.jobs.is_valid(ticket) && self.receive_for_poller(ticket.job(), reply) {
             return;
         }
         let Some(job) = self.world.jobs.redeem(ticket) else { return };
@@ -144,7 +144,7 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
     fn cache_replied(&mut self, job: JobId) {
         match self.world.jobs[job].step {
             Step::FirstRead => self.act_on_first_read(job),
-            Step::Write => self.pass_answer_up(job, Ok(self.world.jobs[job].loaded)),
+            Step::Write => self.pass_answer_up(job, self.world.jobs[job].answer.expect("it has its answer")),
             _ => self.resume_layer(job, None),
         }
     }

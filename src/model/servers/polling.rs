@@ -17,7 +17,7 @@ pub struct Pollers {
     random: Random,
     /// Those whose store has yet to give its reply, with their token if they asked for the lock.
     awaiting_store: FxHashMap<JobId, (Poller, Option<Token>)>,
-    tokens: u64,
+    tokens: u32,
 }
 
 impl Pollers {
@@ -46,7 +46,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     #[inline]
     pub(super) fn try_lock(&mut self, poller: Poller) {
-        self.pollers.tokens += 1;
+        self.pollers.tokens = self.pollers.tokens.wrapping_add(1);
         let (token, ttl) = (Token(self.pollers.tokens), self.pollers.settings().lock_ttl);
         self.world.recorder.cache_op();
         match self.store.send(self.world.now, poller.key, Command::TryLock { token, ttl }, poller.ticket) {
@@ -69,10 +69,10 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     #[inline(never)]
     fn stop_trying(&mut self, poller: Poller, token: Token, reply: Reply, known_at: Time) {
-        let job = &mut self.world.jobs[poller.ticket.job];
+        let job = &mut self.world.jobs[poller.ticket.job()];
         let lock = match reply {
             Reply::Done => {
-                job.lock_expires = Some(self.world.now + self.pollers.settings().lock_ttl);
+                (job.holds_lock, job.lock_expires) = (true, self.world.now + self.pollers.settings().lock_ttl);
                 Lock::Won(token)
             }
             Reply::Failed => {
@@ -104,12 +104,12 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     #[inline]
     fn stop_polling(&mut self, poller: Poller, result: Polled, known_at: Time) {
-        self.world.jobs[poller.ticket.job].polled = Some(result);
+        self.world.jobs[poller.ticket.job()].polled = Some(result);
         self.world.timers.reply_at(known_at, Recipient::Job(poller.ticket));
     }
 
     fn await_store(&mut self, poller: Poller, token: Option<Token>) {
-        self.pollers.awaiting_store.insert(poller.ticket.job, (poller, token));
+        self.pollers.awaiting_store.insert(poller.ticket.job(), (poller, token));
     }
 
     /// Says whether the job was polling.

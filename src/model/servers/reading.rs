@@ -3,8 +3,8 @@
 use super::Servers;
 use crate::metrics::{Cause, Found, Source};
 use crate::model::timers::Recipient;
-use crate::model::{Command, Engine, JobId, Reply, Request, Step, Store};
-use crate::strategy::{Answer, Purpose, Value, Verdict};
+use crate::model::{Command, Engine, Job, JobId, Reply, Request, Step, Store};
+use crate::strategy::{Answer, Purpose, Verdict};
 use crate::units::{Key, Time};
 
 impl<C: Store, E: Engine> Servers<C, E> {
@@ -27,9 +27,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         };
         let verdict = self.judge(key, &reply);
         if let (Verdict::Serve, Reply::Found(entry)) = (verdict, reply)
-            && now + takes < self.settle_hits_before
-            && takes <= self.world.clients.patience()
-            && !request.is_retry()
+            && self.can_settle_early(&request, now + takes)
         {
             self.world.recorder.outdated += u64::from(entry.value < self.world.database.row(key));
             self.world.end_request(request, now + takes, true);
@@ -42,11 +40,20 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
     }
 
-    #[inline(never)]
+    /// Whether nothing can keep an answer that is due `at` from being in time.
+    #[inline]
+    pub(super) fn can_settle_early(&self, request: &Request, at: Time) -> bool {
+        at < self.settle_before && self.world.clients.is_in_time(request, at)
+    }
+
+    #[inline(always)]
     fn await_first_read(&mut self, request: Request, server: u32, reply: Reply, verdict: Verdict, takes: Time) {
         self.fleet.take_thread(server);
         let job = self.world.start_attempt(request, server, Step::FirstRead);
         self.keep_first_read(job, reply, verdict);
+        if takes == Time::ZERO && self.world.next_due() > self.world.now {
+            return self.act_on_first_read(job);
+        }
         self.world.timers.reply_at(self.world.now + takes, Recipient::Job(self.world.jobs.ticket(job)));
     }
 
@@ -76,7 +83,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
     }
 
-    /// Sends a command for which the job waits, and gives the reply if it is known already.
+    /// Sends a read for which the job waits, and gives the reply if it is known already.
     #[inline(always)]
     pub(super) fn send_to_cache(&mut self, job: JobId, key: Key, command: Command) -> Option<Reply> {
         let (now, ticket) = (self.world.now, self.world.jobs.ticket(job));
@@ -105,13 +112,13 @@ impl<C: Store, E: Engine> Servers<C, E> {
         verdict
     }
 
-    #[inline]
+    #[inline(always)]
     fn keep_first_read(&mut self, id: JobId, reply: Reply, verdict: Verdict) {
         let job = &mut self.world.jobs[id];
         (job.verdict, job.current) = (verdict, self.world.database.row(job.key));
         job.source = match reply {
             Reply::Found(entry) => {
-                job.first_read = Some((entry.expires, entry.value));
+                (job.has_found, job.found_expires, job.found) = (true, entry.expires, entry.value);
                 if verdict == Verdict::Miss { Source::Expired } else { Source::Refresh }
             }
             _ if !self.pipeline.is_cacheable(job.key) => Source::Uncacheable,
@@ -124,21 +131,23 @@ impl<C: Store, E: Engine> Servers<C, E> {
     #[inline]
     pub(super) fn act_on_first_read(&mut self, id: JobId) {
         let job = &self.world.jobs[id];
-        let (key, server, first_read) = (job.key, job.server, job.first_read);
-        let found = first_read.map_or(Value(0), |(_, value)| value);
-        match job.verdict {
-            Verdict::Miss => self.begin_load(id, Purpose::Miss),
-            Verdict::ServeAndRefresh if self.pipeline.begin_refresh(server, key) => {
-                if !self.pipeline.refreshes_in_background() {
-                    return self.begin_load(id, Purpose::Refresh);
-                }
-                let refresh = self.world.jobs.start(key, server, Step::Layer, self.world.now);
-                (self.world.jobs[refresh].first_read, self.world.jobs[refresh].source) = (first_read, Source::Refresh);
-                self.finish(id, Ok(found));
-                self.begin_load(refresh, Purpose::Refresh);
-            }
-            Verdict::Serve | Verdict::ServeAndRefresh => self.finish(id, Ok(found)),
+        if job.verdict == Verdict::Miss { self.begin_load(id, Purpose::Miss) } else { self.serve_found(id) }
+    }
+
+    #[inline(never)]
+    fn serve_found(&mut self, id: JobId) {
+        let Job { key, server, verdict, found_expires, found, .. } = self.world.jobs[id];
+        if verdict == Verdict::Serve || !self.pipeline.begin_refresh(server, key) {
+            return self.finish(id, Ok(found));
         }
+        let mut refresh = id;
+        if self.pipeline.refreshes_in_background() {
+            self.finish(id, Ok(found));
+            refresh = self.world.jobs.start(key, server, Step::Layer, self.world.now, None);
+            let job = &mut self.world.jobs[refresh];
+            (job.has_found, job.found_expires, job.found, job.source) = (true, found_expires, found, Source::Refresh);
+        }
+        self.begin_load(refresh, Purpose::Refresh);
     }
 
     /// Ends a job with the server's answer, and passes its thread on.
@@ -149,7 +158,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         if job.purpose == Purpose::Refresh {
             self.pipeline.end_refresh(server, job.key);
             // The request has a value to serve, whatever became of the refresh.
-            answer = answer.or(job.first_read.map_or(answer, |(_, value)| Ok(value)));
+            answer = answer.or(Ok(job.found));
         }
         if is_attempt {
             self.world.recorder.outdated += u64::from(answer.is_ok_and(|value| value < job.current));

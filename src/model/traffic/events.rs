@@ -1,7 +1,7 @@
 //! The schedule of a scenario's events, and the requests and invalidations that come on top of the clients'.
 
 use super::Keyspace;
-use crate::executor::Queue;
+use crate::executor::TimeQueue;
 use crate::scenario::{Effect, Event, Setup};
 use crate::units::{Key, Random, Stream, Time};
 use std::sync::Arc;
@@ -27,7 +27,7 @@ pub struct Events {
     pub starts: Vec<Time>,
     /// The starts and ends that are still to come, the next one last.
     edges: Vec<(Time, Edge, usize)>,
-    extras: Queue<Time, Extra>,
+    extras: TimeQueue<Extra>,
     senders: Vec<Sender>,
     /// One stream for each key group.
     invalidations: Vec<Random>,
@@ -56,7 +56,8 @@ impl Events {
         edges.sort_by(|a, b| b.cmp(a));
         let groups = 0..setup.fields.keys.len();
         let invalidations = groups.clone().map(|group| Random::numbered(seed, Stream::Invalidations, group)).collect();
-        let mut events = Self { setup: setup.clone(), starts, edges, extras: Queue::default(), senders, invalidations };
+        let mut events =
+            Self { setup: setup.clone(), starts, edges, extras: TimeQueue::default(), senders, invalidations };
         for group in groups {
             events.schedule_invalidation(group, Time::ZERO);
         }
@@ -73,7 +74,7 @@ impl Events {
     }
 
     pub fn next_extra(&self) -> Time {
-        self.extras.first_key().unwrap_or(Time::NEVER)
+        self.extras.first_time()
     }
 
     pub fn take_extra(&mut self) -> Option<(Time, Extra)> {

@@ -15,8 +15,8 @@ pub struct Keyspace {
 struct Group {
     ids: Range<u32>,
     zipf: f64,
-    /// The hottest key's share of the traffic, up to a factor that all groups have in common.
-    top_heat: f64,
+    /// Each band's ids, after its keys' share of the traffic, up to a factor that all groups have in common.
+    heats: Vec<(f64, Range<u32>)>,
     cacheable: bool,
     /// `None` if all ranks are equally likely.
     bands: Option<(AliasTable, Vec<Band>)>,
@@ -73,7 +73,8 @@ impl Keyspace {
     /// Whether a key is in a share of its group. Steps of the golden ratio spread any share evenly over the ranks,
     /// and always take the hottest key, so that no seed dodges a fault.
     pub fn is_in_share(&self, key: Key, share: f64) -> bool {
-        (f64::from(self.rank(key) - 1) * 0.618_033_988_749_894_9).fract() < share
+        let steps = f64::from(self.rank(key) - 1) * 0.618_033_988_749_894_9;
+        steps - f64::from(steps as u32) < share
     }
 
     pub fn with_rank(&self, group: usize, rank: usize) -> Option<Key> {
@@ -81,21 +82,15 @@ impl Keyspace {
         Some(Key { id, group: group as u32 })
     }
 
-    /// Each copy of the hottest `keys` cacheable keys.
+    /// Each copy of the hottest `keys` cacheable keys of all groups, hottest first.
     pub fn hottest_entries(&self, keys: usize, copies: usize) -> Box<dyn Iterator<Item = (Key, usize)>> {
-        Box::new(self.hottest().take(keys).cartesian_product(0..copies))
-    }
-
-    /// The cacheable keys of all groups, hottest first.
-    fn hottest(&self) -> impl Iterator<Item = Key> + use<> {
-        let cacheable = self.groups.iter().enumerate().filter(|(_, group)| group.cacheable).collect_vec();
-        let rivals = cacheable.len() > 1;
-        let with_heat = |(index, &Group { zipf, top_heat, .. })| {
-            let heat = move |rank: u32| if rivals { top_heat * libm::pow(rank.into(), -zipf) } else { 0.0 };
-            self.of_group(index).zip(1..).map(move |(key, rank)| (heat(rank), key))
-        };
-        let lists = cacheable.into_iter().map(with_heat).collect_vec();
-        lists.into_iter().kmerge_by(|a: &(f64, Key), b: &(f64, Key)| (b.0, a.1.id) < (a.0, b.1.id)).map(|(_, key)| key)
+        let cacheable = self.groups.iter().zip(0..).filter(|(group, _)| group.cacheable);
+        let bands =
+            cacheable.flat_map(|(own, group)| own.heats.iter().map(move |(heat, ids)| (*heat, group, ids.clone())));
+        let in_order = bands
+            .sorted_by(|a, b| b.0.total_cmp(&a.0))
+            .flat_map(|(_, group, ids)| ids.map(move |id| Key { id, group }));
+        Box::new(in_order.take(keys).flat_map(move |key| (0..copies).map(move |copy| (key, copy))))
     }
 }
 
@@ -111,7 +106,10 @@ impl Group {
         }
         let bands =
             (ids.len() > 1 && zipf > 0.0).then(|| AliasTable::new(&weights)).flatten().map(|table| (table, bands));
-        Self { ids, zipf, top_heat: group.weight.0 * ranks[0].share, cacheable: group.cacheable, bands }
+        let ids_of =
+            |band: &scenario::Band| ids.start + band.first_rank - 1..ids.start + band.first_rank - 1 + band.width;
+        let heats = ranks.iter().map(|band| (group.weight.0 * band.share, ids_of(band))).collect();
+        Self { ids, zipf, heats, cacheable: group.cacheable, bands }
     }
 
     #[cold]
@@ -162,6 +160,6 @@ mod tests {
     fn the_hottest_keys_are_ranked_across_groups() {
         // The shares are 6/11, 3/11 and 2/11; 0.25 twice; and none.
         let keys = keyspace(&["count = 3", "count = 2\nzipf = 0\nweight = 0.5", "weight = 9\ncacheable = false"]);
-        assert_eq!(keys.hottest().map(|key| key.id).collect_vec(), [0, 1, 3, 4, 2]);
+        assert_eq!(keys.hottest_entries(9, 1).map(|(key, _)| key.id).collect_vec(), [0, 1, 3, 4, 2]);
     }
 }

@@ -4,7 +4,7 @@
 //! If the lock expires before the query ends, another server loads too. If the holder dies, everyone waits
 //! for the lock to expire. While the cache is down, it protects nothing.
 
-use crate::strategy::host::{Answer, Host, Layer, Lock, Polled, Polling, Purpose, Technique, Token, require};
+use crate::strategy::host::{Answer, Entry, Host, Layer, Lock, Polled, Polling, Purpose, Technique, Token, require};
 use crate::strategy::waiting::{DEFAULT_WAIT, GiveUp};
 use crate::units::{Delay, Time};
 use schemars::JsonSchema;
@@ -69,13 +69,11 @@ impl<H: Host> Layer<H> for DistributedLock {
 impl DistributedLock {
     /// Reads again, since the last holder may have done the work: any entry will do but the one seen at first.
     async fn load_and_release(&self, host: &impl Host, token: Token) -> Answer {
-        let is_new = |expires| host.first_read().is_none_or(|(seen, _)| seen != expires);
-        let loaded = host.read().await.filter(|entry| is_new(entry.expires)).map(|entry| entry.value);
-        let answer = match loaded {
-            Some(value) => Ok(value),
-            None => host.load().await,
-        };
-        host.release(self.owner_check.then_some(token)).await;
-        answer
+        host.release_on_return(self.owner_check.then_some(token));
+        let is_new = |entry: &Entry| host.first_read().is_none_or(|(seen, _)| seen != entry.expires);
+        if let Some(entry) = host.read().await.filter(is_new) {
+            return Ok(entry.value);
+        }
+        host.load().await
     }
 }
