@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 
 /// Each trial has seeds of its own.
 const TRIALS: usize = 20;
+const FEW: usize = 5;
 
 /// With little traffic before the burst, XFetch refreshes in time only if `beta` is high enough.
 const TIPPING: &str = "duration = '90s'\nstrategies = ['xfetch']\nclients = { rate = 25, timeout = '5s' }
@@ -32,16 +33,11 @@ fn make_baselines(folder: &Path, scenario: &toml::Table) {
 }
 
 /// Runs each trial against its baseline, `shift` seeds further on, and says whether it rang.
-fn trials(
-    folder: &Path,
-    scenario: &toml::Table,
-    [before, after]: [usize; 2],
-    shift: usize,
-) -> impl Iterator<Item = bool> {
+fn trials(folder: &Path, scenario: &toml::Table, runs: usize, shift: usize) -> impl Iterator<Item = bool> {
     std::fs::write(folder.join("s.toml"), scenario.to_string()).unwrap();
     (0..TRIALS).map(move |trial| {
-        let baseline = format!("base-{trial}-{before}/s/summary.csv");
-        status(folder, &format!("run s.toml --seed {} --runs {after} --baseline {baseline}", 100 * trial + shift)) == 1
+        let baseline = format!("base-{trial}-{runs}/s/summary.csv");
+        status(folder, &format!("run s.toml --seed {} --runs {runs} --baseline {baseline}", 100 * trial + shift)) == 1
     })
 }
 
@@ -82,25 +78,32 @@ fn main() {
     let word = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
-    let rings =
-        |scenario: &toml::Table, runs, shift| trials(folder, scenario, runs, shift).filter(|&rang| rang).count();
+    let rings = |scenario: &toml::Table, runs, shift, count| {
+        trials(folder, scenario, runs, shift).take(count).filter(|&rang| rang).count()
+    };
 
     println!("Alarms in {TRIALS} trials, with 1 run on each side / with 10.\n");
-    println!("| Scenario | Other seeds | 0.1% more traffic | Groups swapped | 1 run, then 10 | Queries doubled |");
+    println!(
+        "| Scenario | Other seeds | 0.1% more traffic | Groups swapped | 1 run, then 10 | Queries doubled, of {FEW} |"
+    );
     println!("|---|--:|--:|--:|--:|--:|");
     let files = std::fs::read_dir("scenarios").unwrap().map(|file| file.unwrap().path()).sorted();
     for scenario in files.map(|file| Scenario::load(file).unwrap()).filter(|scenario| scenario.name().contains(&word)) {
         let same = table(&scenario);
         make_baselines(folder, &same);
-        let both = |changed: toml::Table, shift| {
-            format!("{} / {}", rings(&changed, [1, 1], shift), rings(&changed, [10, 10], shift))
+        let both = |changed, count| [1, 10].map(|runs| rings(&changed, runs, 0, count)).iter().join(" / ");
+        // Where `run` would add no seeds, comparing the baselines with one another is the same and far quicker.
+        let compared = |runs, step| {
+            let files =
+                |trial| format!("base-{trial}-{runs}/s/summary.csv base-{}-10/s/summary.csv", (trial + step) % TRIALS);
+            (0..TRIALS).filter(|&trial| status(folder, &format!("compare {}", files(trial))) == 1).count()
         };
         let cells = [
-            both(same.clone(), 50),
-            both(with_more_traffic(same.clone()), 0),
-            with_groups_swapped(same.clone()).map(|swapped| both(swapped, 0)).unwrap_or_default(),
-            rings(&same, [1, 10], 0).to_string(),
-            both(with_queries_doubled(same.clone()), 0),
+            format!("{} / {}", rings(&same, 1, 50, TRIALS), compared(10, 1)),
+            both(with_more_traffic(same.clone()), TRIALS),
+            with_groups_swapped(same.clone()).map(|swapped| both(swapped, TRIALS)).unwrap_or_default(),
+            compared(1, 0).to_string(),
+            both(with_queries_doubled(same.clone()), FEW),
         ];
         println!("| `{}` | {} |", scenario.name(), cells.join(" | "));
     }
@@ -119,7 +122,7 @@ fn main() {
             let counts = (0..TRIALS)
                 .map(|trial| (100 * trial..100 * trial + 10).filter(|&seed| collapses(seed)).count())
                 .collect_vec();
-            let caught = trials(folder, &table(&changed), [10, 10], 0)
+            let caught = trials(folder, &table(&changed), 10, 0)
                 .zip(&counts)
                 .filter(|&(rang, &count)| rang && count > 0)
                 .count();
