@@ -47,9 +47,11 @@ fn table(scenario: &Scenario) -> toml::Table {
 }
 
 fn with_more_traffic(mut scenario: toml::Table) -> toml::Table {
+    let raise = |rate: &mut toml::Value| *rate = (rate.as_float().unwrap() * 1.001).into();
     let clients = &mut scenario["clients"];
     match clients.get_mut("rate") {
-        Some(rate) => *rate = (rate.as_float().unwrap() * 1.001).into(),
+        Some(toml::Value::Table(curve)) => curve.iter_mut().for_each(|(_, rate)| raise(rate)),
+        Some(rate) => raise(rate),
         None => clients["count"] = (clients["count"].as_integer().unwrap() * 1_001 / 1_000).into(),
     }
     scenario

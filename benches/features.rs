@@ -15,6 +15,7 @@ const BASE: &str = "duration = '50s'\nstrategies = ['none']\nclients.rate = 40_0
 const BRIEF: &str = "keys.k={name='k', count=3_000, zipf=0.8, ttl='3ms', query={mean='400us'}, start='cold'}";
 /// Most reads then wait behind another's load.
 const CONTENDED: &str = "keys.k={name='k', count=4, ttl='50ms', query='200ms', start='cold'}";
+const MANY: &str = "keys.k={name='k', count=100_000, ttl='1h', query='4ms'}";
 const FLUSH: &str = "events=[{at='1s', kind='flush'}]";
 const LONGER: [&str; 2] = ["duration=50s", "duration=500s"];
 const CROWD: [&str; 2] = ["clients.count=200_000", "clients.count=2_000_000"];
@@ -50,6 +51,11 @@ const CASES: &[Case] = &[
     ("finite threads", &["servers.threads=32"], LONGER),
     ("finite threads, log-normal latency", &["servers.threads=32", "cache.latency={p50='500us', p99='4ms'}"], LONGER),
     ("per-server caches", &["cache.scope=per-server"], LONGER),
+    ("100,000 keys", &[MANY], LONGER),
+    ("100,000 keys, evicting", &[MANY, "cache.capacity=99_000"], LONGER),
+    ("100,000 keys, a local tier", &[MANY, "cache.local.ttl=5s"], LONGER),
+    ("100,000 keys, a local tier that evicts", &[MANY, "cache.local={ttl='5s', capacity=1_000}"], LONGER),
+    ("a rate curve", &["clients.rate={'0s'=30_000, '25s'=50_000, '50s'=40_000}"], LONGER),
     ("invalidations", &["keys.k.invalidations=5"], LONGER),
     ("surge", &["clients.rate=0", "events=[{at='0s', kind='surge', rate=40_000}]"], LONGER),
     ("cache outage", &["events=[{at='0s', kind='cache-outage', share='0.2%'}]"], LONGER),

@@ -134,7 +134,7 @@ pub async fn drive<S: Service, T>(
         }
         unless_interrupted()?;
         let Some(wake_at) = next_wake(&mut *service.borrow_mut())? else {
-            return trusted(service.borrow_mut().world().finish()?);
+            return trusted(service.borrow_mut().outcome()?);
         };
         if steps == STEPS_BETWEEN_YIELDS {
             tokio::task::yield_now().await;

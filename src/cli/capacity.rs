@@ -40,8 +40,9 @@ pub struct Arguments {
 impl Arguments {
     pub(super) fn execute(self) -> Result<Status, Failure> {
         let Self { scenario, vary, check, strategies, changes, jobs, output } = self;
-        let source = changes.read(&scenario)?;
-        let searches = Search::plan(&source, &Selection { without_gate: true, ..strategies.selection(&check) }, &vary)?;
+        let selection = Selection { without_gate: true, ..strategies.selection(&check) };
+        let source = changes.read(&scenario)?.with_popularity_held(&selection);
+        let searches = Search::plan(&source, &selection, &vary)?;
         let path = output.out.join(&source.name).join("capacity.csv");
         let mut file = Draft::open(path.clone(), Kind::Table("outcome"))?;
 

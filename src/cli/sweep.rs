@@ -47,7 +47,7 @@ impl Arguments {
             vary.iter().map(|axis| ("vary", format!("{}={}", axis.field, axis.values.join(",")))).collect_vec();
         options.extend((shard.of > 1).then(|| ("shard", format!("{}/{}", shard.number, shard.of))));
         let command = changes.command("sweep", std::slice::from_ref(&path), &selection, &options);
-        let grid = Grid::new(changes.read(&path)?, selection, vary, shard)?;
+        let grid = Grid::new(changes.read(&path)?.with_popularity_held(&selection), selection, vary, shard)?;
         let first = grid.scenario(0)?;
 
         let folder = output.out.join(first.name());

@@ -67,6 +67,7 @@ fn explain(run: &Observed, cause: Cause) -> Explanation {
         ),
         Cause::SlowCache => because("the cache was slow", cache_latencies(run)),
         Cause::Crash => because("servers crashed", "attempts died with their server, or found none up".into()),
+        Cause::Deploy => because("a deploy had every server down at once", "attempts found none to take them".into()),
         Cause::BadAnswer => {
             let failures = evidence
                 .failures
@@ -90,6 +91,8 @@ fn overload(run: &Observed) -> Explanation {
     } else if mostly(Source::DeadCache) {
         let reads = counted(run.evidence.misses[Source::DeadCache] as f64, "read", "reads");
         ("the cache was down, and its misses overloaded the database", format!("after {reads} met a dead cache"))
+    } else if mostly(Source::Deployed) {
+        ("a deploy emptied the servers' caches, and refilling them overloaded the database", demand(run))
     } else if share(excess.duplicates) >= 0.5 && herd >= HERD && herd as f64 >= 0.1 * run.get(Metric::DbPeakLoad) {
         ("a herd overloaded the database", one_key)
     } else if outlasted_its_faults(run) && share(excess.retries) >= 0.25 {
@@ -99,6 +102,9 @@ fn overload(run: &Observed) -> Explanation {
         )
     } else if share(excess.in_slowdown) >= 0.5 {
         ("the database was overloaded while it was slow", demand(run))
+    } else if mostly(Source::Evicted) {
+        let evictions = counted(run.get(Metric::Evictions), "eviction", "evictions");
+        ("the cache is too small, and misses on evicted keys overloaded the database", format!("after {evictions}"))
     } else if mostly(Source::Uncacheable) {
         ("keys that are never cached overloaded the database", demand(run))
     } else if mostly(Source::Warmer) {
@@ -106,10 +112,7 @@ fn overload(run: &Observed) -> Explanation {
     } else {
         ("plain overload, by misses for many different keys", demand(run))
     };
-    let room = match database.cores.0.filter(|cores| cores.0 < database.connections.0) {
-        Some(cores) => counted(cores.0 as f64, "core", "cores"),
-        None => counted(database.connections.0 as f64, "connection", "connections"),
-    };
+    let (_, room) = database.room();
     let slowed =
         run.slowdown().map(|factor| format!(", and a slowdown made queries {} times slower", significant(factor)));
     let load = counted(run.get(Metric::DbPeakLoad), "query", "queries");
@@ -215,15 +218,13 @@ fn cache_latencies(run: &Observed) -> String {
 pub fn outlasted_its_faults(run: &Observed) -> bool {
     let (fields, evidence) = (&run.setup.fields, run.evidence);
     let last_tenth = fields.duration.times(0.9);
-    let disturbed = run.setup.events.iter().zip(&evidence.event_times).any(|(event, &start)| match event.effect {
-        Effect::Burst { over, .. } => start + over >= last_tenth,
-        Effect::Flush { .. } => start >= last_tenth,
-        _ => event.lasts.is_none_or(|lasts| start + lasts >= last_tenth),
-    });
+    let mut events = run.setup.events.iter().zip(&evidence.event_times);
+    let disturbed = events
+        .any(|(event, &start)| event.span(fields.servers.count.get()).is_none_or(|span| start + span >= last_tenth));
     // Load that the database could never carry, or a fault that is still on, needs no feedback to explain it.
     let once_healthy =
         evidence.first_bad_second.is_some_and(|second| second > 0 && Time::start_of(second) < last_tenth);
-    let backlog = evidence.final_load > fields.database.connections.0.min(fields.database.cores.get() as u64);
+    let backlog = evidence.final_load > fields.database.room().0;
     let is_overload = 2.0 * evidence.bad_requests[Cause::Overload] as f64 >= run.get(Metric::BadRequests);
     run.get(Metric::Recovered) == 0.0 && !disturbed && once_healthy && backlog && is_overload
 }

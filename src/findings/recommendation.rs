@@ -157,7 +157,7 @@ fn scope(setup: &Setup) -> String {
     let has = |is_kind: fn(&Effect) -> bool| setup.events.iter().any(|event| is_kind(&event.effect));
     let faults = [
         ("lost cache", has(|effect| matches!(effect, Effect::Flush { .. } | Effect::CacheOutage { .. }))),
-        ("slow database", has(|effect| matches!(effect, Effect::DbSlowdown { .. } | Effect::DbOutage))),
+        ("slow database", has(|effect| matches!(effect, Effect::DbSlowdown { .. } | Effect::DbOutage { .. }))),
         ("server crash", has(|effect| matches!(effect, Effect::ServerCrash { .. }))),
     ];
     let absent = faults.iter().filter(|(_, has)| !has).map(|(fault, _)| format!("no {fault}")).collect_vec();

@@ -3,16 +3,19 @@
 use super::causes::{Explanation, outlasted_its_faults};
 use super::observed::{HERD, Observed};
 use crate::metrics::{Cause, Metric, Source};
-use crate::scenario::{OnTimeout, Traffic};
+use crate::scenario::{OnInvalidate, OnTimeout, Traffic};
 use crate::units::Time;
 use crate::units::words::{counted, grouped, percent, significant};
 
 /// The gravest first.
-pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 9] = [
+pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 12] = [
     timeouts_kept_it_down,
     herd_got_through,
     lock_outlived,
     old_values,
+    local_tier_hid_changes,
+    eviction,
+    deploy,
     refresh_storm,
     jitter_on_hot_key,
     swr_on_cold_key,
@@ -64,11 +67,49 @@ fn lock_outlived(run: &Observed) -> Option<Explanation> {
 }
 
 fn old_values(run: &Observed) -> Option<Explanation> {
-    remark(
-        run.get(Metric::Outdated) > 0.0,
-        "a load that began before an invalidation kept its old value in use",
-        || format!("{} outdated", counted(run.get(Metric::Outdated), "answer was", "answers were")),
-    )
+    let count = run.get(Metric::Outdated) - run.evidence.outdated_local_hits as f64;
+    let keeps_old = run
+        .setup
+        .fields
+        .keys
+        .iter()
+        .any(|group| group.invalidations.0 > 0.0 && group.on_invalidate == OnInvalidate::Expire);
+    let gist = match (keeps_old && run.get(Metric::Stale) > 0.0, run.setup.fields.cache.local) {
+        (false, None) => "a load that began before an invalidation kept its old value in use",
+        _ => "old values stayed in use after an invalidation",
+    };
+    remark(count > 0.0, gist, || format!("{} outdated", counted(count, "answer was", "answers were")))
+}
+
+fn local_tier_hid_changes(run: &Observed) -> Option<Explanation> {
+    let (count, ttl) = (run.evidence.outdated_local_hits, run.setup.fields.cache.local?.ttl);
+    remark(count > 0, "the local tier hid invalidations, which do not reach it", || {
+        format!(
+            "{} outdated, as a server keeps a value for up to {ttl}",
+            counted(count as f64, "local hit was", "local hits were")
+        )
+    })
+}
+
+/// The share of the misses, if it is large enough to mention.
+fn notable_share(run: &Observed, source: Source) -> Option<String> {
+    let count = run.evidence.misses[source] as f64;
+    (count >= (0.25 * run.get(Metric::Misses)).max(100.0)).then(|| percent(count / run.get(Metric::Misses)))
+}
+
+fn eviction(run: &Observed) -> Option<Explanation> {
+    let (share, capacity) = (notable_share(run, Source::Evicted)?, grouped(run.setup.evicting_capacity()? as f64));
+    let details =
+        format!("{share} of the misses were for an entry that would still have been fresh, with room for {capacity}");
+    Some(Explanation { gist: "the cache evicted entries that were still wanted", details })
+}
+
+fn deploy(run: &Observed) -> Option<Explanation> {
+    let details = format!(
+        "{} of the misses found no entry on a server that it had restarted",
+        notable_share(run, Source::Deployed)?
+    );
+    Some(Explanation { gist: "a deploy emptied the servers' own caches", details })
 }
 
 /// Where it cost requests, it is among their causes.

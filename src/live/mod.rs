@@ -58,7 +58,9 @@ impl Live {
         for (index, event) in setup.events.iter().enumerate() {
             let (server, flag) = match event.effect {
                 Effect::CacheOutage { .. } if self.redis.is_some() => ("Redis", "--redis"),
-                Effect::DbOutage | Effect::DbSlowdown { .. } if self.postgres.is_some() => ("PostgreSQL", "--postgres"),
+                Effect::DbOutage { .. } | Effect::DbSlowdown { .. } if self.postgres.is_some() => {
+                    ("PostgreSQL", "--postgres")
+                }
                 _ => continue,
             };
             let kind = event.effect.name();
@@ -71,6 +73,10 @@ impl Live {
                 "cache.scope".into(),
                 "Redis is one shared cache: use \"shared\", or leave out --redis".into(),
             ));
+        }
+        if setup.fields.cache.capacity.0.is_some() {
+            let cause = "a real Redis decides for itself what to evict: make it \"unlimited\", or leave out --redis";
+            return Some(("cache.capacity".into(), cause.into()));
         }
         let most = grouped(MOST_REDIS_KEYS as f64);
         let cause = format!("past the limit: live writes at most {most} keys to Redis");

@@ -4,7 +4,7 @@ use super::News;
 use super::address::{Address, PATIENCE, refuse_unescaped};
 use super::redis_room::Room;
 use crate::failure::Failure;
-use crate::model::{Command, Reply, Store, Ticket};
+use crate::model::{Change, Command, Reply, Store, Ticket};
 use crate::realtime::{Post, unique_name};
 use crate::strategy::{Entry, Token, Value};
 use crate::units::{Key, Time};
@@ -20,6 +20,9 @@ use std::{
 
 const RELEASE_IF_OWNER: &str =
     "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end return 0";
+/// An entry starts with its expiry, which this lowers to the argument.
+const EXPIRE: &str = "local expires, rest = string.match(redis.call('get', KEYS[1]) or '', '^(%S+)(.*)$') \
+    if expires and tonumber(expires) > tonumber(ARGV[1]) then redis.call('set', KEYS[1], ARGV[1] .. rest, 'KEEPTTL') end";
 /// Keys in one command or pipeline, so that other users of the server are never held up for long.
 const BATCH: usize = 1_000;
 /// Starting entries are written before time 0, so Redis must keep them this much longer.
@@ -185,6 +188,14 @@ impl Store for Rc<RedisCache> {
             Some(News::Replied(ticket, reply))
         });
         None
+    }
+
+    fn change(&mut self, now: Time, key: Key, _: usize, change: Change) {
+        let command = match change {
+            Change::Expire => cmd("EVAL").arg(EXPIRE).arg(1).arg(self.spell(Name::Entry(key.id))).arg(now.0).take(),
+            Change::Update { entry, keep_until } => self.set_entry(key, entry, keep_until - now),
+        };
+        self.spawn(command, |_| None);
     }
 
     fn remove(&mut self, entries: &mut dyn Iterator<Item = (Key, usize)>) {

@@ -24,6 +24,8 @@ pub enum Cause {
     Threads,
     /// Its server died, or none was up.
     Crash,
+    /// A deploy had every server out of service.
+    Deploy,
     /// For a probe: the system answered with an error, or with the wrong value.
     BadAnswer,
 }
@@ -35,6 +37,10 @@ pub enum Source {
     Expired,
     /// There was no entry at all, not even an expired one.
     Absent,
+    /// The entry was pushed out while it was still fresh.
+    Evicted,
+    /// There was no entry in a server's own cache, which a deploy has emptied.
+    Deployed,
     Uncacheable,
     DeadCache,
     Refresh,
@@ -87,6 +93,8 @@ pub struct Evidence {
     pub rests_on_prewarming: bool,
     /// For each key group, the queries made before time 0.
     pub prewarmed: Vec<u64>,
+    /// Local hits on a value that had been invalidated.
+    pub outdated_local_hits: u64,
     /// Attempts that the client gave up on.
     pub client_timeouts: u64,
     /// Queries that the server gave up on at the database's `wait` or `timeout`.

@@ -89,14 +89,26 @@ metrics! {
     Recovered "recovered" Flag,
     /// Requests that failed or exceeded `slo`.
     BadRequests "bad_requests" Count,
+    /// Those hits that a server's own tier answered.
+    LocalHits "local_hits" Count,
+    /// Entries that a write pushed out of the cache. The local tier's are not counted.
+    Evictions "evictions" Count,
     /// Whether the run put every hot key group to the test. If not, its figures prove nothing.
     Tested "tested" Flag,
 }
 
 impl Metric {
     /// What only the cache itself knows, and so a probe cannot measure.
-    pub(crate) const INSIDE_CACHE: [Self; 6] =
-        [Self::Hits, Self::Stale, Self::Misses, Self::Outdated, Self::CacheOps, Self::MaxStaleness];
+    pub(crate) const INSIDE_CACHE: [Self; 8] = [
+        Self::Hits,
+        Self::Stale,
+        Self::Misses,
+        Self::Outdated,
+        Self::CacheOps,
+        Self::MaxStaleness,
+        Self::LocalHits,
+        Self::Evictions,
+    ];
 
     /// The columns of `groups.csv`.
     pub(crate) const OF_GROUP: [Self; 11] = [

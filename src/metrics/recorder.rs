@@ -58,6 +58,8 @@ pub struct Recorder {
     any_key: Exercise,
     pub retries: u64,
     pub outdated: u64,
+    pub local_hits: u64,
+    pub evictions: u64,
     db_duplicates: u64,
     pub db_failed: u64,
     pub evidence: Evidence,
@@ -88,6 +90,8 @@ impl Recorder {
             spell: (Time::ZERO, Some(Time::ZERO)),
             retries: 0,
             outdated: 0,
+            local_hits: 0,
+            evictions: 0,
             db_duplicates: 0,
             db_failed: 0,
             evidence: Evidence { prewarmed: vec![0; hottest.len()], ..Evidence::default() },
@@ -320,6 +324,8 @@ impl Recorder {
             (Metric::BadSeconds, bad.iter().filter(|&&bad| bad).count() as u64),
             (Metric::Recovered, timeline.recovered(&bad).into()),
             (Metric::BadRequests, begun(|row| row.bad)),
+            (Metric::LocalHits, self.local_hits),
+            (Metric::Evictions, self.evictions),
             (Metric::Tested, gap.is_none().into()),
         ] {
             summary[metric] = Some(count as f64);

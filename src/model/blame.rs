@@ -13,12 +13,13 @@ impl<E: Engine> World<E> {
     pub fn cause_of_error(&self, id: JobId, error: Error) -> Cause {
         match error {
             Error::DatabaseDown => Cause::DatabaseDown,
+            Error::QueryTimedOut if self.database.is_down() => Cause::DatabaseDown,
             Error::DatabaseFull => Cause::Overload,
             Error::QueryTimedOut if self.was_mostly_overloaded(id) => Cause::Overload,
             Error::QueryTimedOut => Cause::SlowQuery,
             Error::LeaderCancelled => Cause::SharedCancellation,
             Error::GaveUp => match self.cause_of_delay(id) {
-                cause @ (Cause::StuckLock | Cause::Overload) => cause,
+                cause @ (Cause::StuckLock | Cause::Overload | Cause::DatabaseDown) => cause,
                 _ => Cause::GaveUp,
             },
         }
@@ -31,9 +32,12 @@ impl<E: Engine> World<E> {
         let spent = job.spent_until(self.now);
         let (thread, cache) = (spent.on(&[Step::Thread]), spent.on(&[Step::FirstRead, Step::Write]));
         let (database, layers) = (spent.on(&[Step::Connection, Step::Query]), spent.on(&[Step::Layer]));
-        let most = thread.max(cache).max(database).max(layers);
+        let outage = spent.on(&[Step::Failure]);
+        let most = thread.max(cache).max(database).max(layers).max(outage);
         if thread == most {
             Cause::Threads
+        } else if outage == most || (layers == most && self.database.is_down()) {
+            Cause::DatabaseDown
         } else if cache == most || (layers == most && 3.0 * cache >= layers) {
             // The layers' own cache operations were as slow as the first read.
             Cause::SlowCache

@@ -53,7 +53,7 @@ impl Clients {
     pub fn new(setup: &Setup, seed: u64) -> Self {
         let (fields, settings) = (&setup.fields, &setup.fields.clients);
         Self {
-            arrivals: Arrivals::new(setup.traffic, fields.duration, Random::new(seed, Stream::Arrivals)),
+            arrivals: Arrivals::new(&setup.traffic, fields.duration, Random::new(seed, Stream::Arrivals)),
             keys: Batched::new(Random::new(seed, Stream::Keys)),
             backoff: Random::new(seed, Stream::Backoff),
             backoff_factors: (0..settings.retries.0)

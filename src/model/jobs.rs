@@ -62,13 +62,15 @@ pub enum Step {
     Layer,
     Connection,
     Query,
+    /// The error of a database that is down.
+    Failure,
     /// The reply to a write or a release, after which its answer goes on up.
     Write,
 }
 
 /// Where a job's time has gone, in nanoseconds.
 #[derive(Clone, Copy, Default)]
-pub struct Spent([f32; 7]);
+pub struct Spent([f32; 8]);
 
 impl Spent {
     pub fn on(&self, steps: &[Step]) -> f32 {
@@ -132,7 +134,7 @@ impl Job {
     }
 
     pub fn awaits_query(&self) -> bool {
-        matches!(self.step, Step::Connection | Step::Query)
+        matches!(self.step, Step::Connection | Step::Query | Step::Failure)
     }
 }
 

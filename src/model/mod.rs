@@ -15,7 +15,7 @@ mod timers;
 mod traffic;
 mod world;
 
-pub use cache::{Command, Entries, FakeCache, Outage, Reply, Store};
+pub use cache::{Change, Command, Entries, FakeCache, Outage, Reply, Store};
 pub use clients::Request;
 pub use database::{Cores, Engine, Query};
 pub use jobs::{Job, JobId, Step, Ticket};

@@ -2,7 +2,8 @@
 
 use super::timers::{Deadline, Due, Poller, Recipient};
 use super::traffic::Extra;
-use super::{Edge, Engine, JobId, Request, World};
+use super::{Edge, Engine, JobId, Request, RunError, World};
+use crate::metrics::Outcome;
 use crate::scenario::{Effect, OnTimeout};
 use crate::strategy::{Answer, Error};
 use crate::units::Key;
@@ -24,6 +25,10 @@ pub trait Service {
         self.serve(request);
     }
 
+    fn outcome(&mut self) -> Result<Outcome, RunError> {
+        self.world().finish()
+    }
+
     // The rest never happen to a system that runs its own servers and cache.
     fn cache_replied(&mut self, _job: JobId) {}
     fn thread_freed(&mut self, _server: u32) {}
@@ -32,7 +37,7 @@ pub trait Service {
     /// A layer's wait has run out.
     fn wait_ended(&mut self, _job: JobId) {}
     fn invalidate(&mut self, _key: Key) {}
-    fn apply_event(&mut self, _event: usize, _edge: Edge) {}
+    fn apply_event(&mut self, _event: usize, _batch: usize, _edge: Edge) {}
 }
 
 /// Does the one thing that is due first.
@@ -66,6 +71,11 @@ fn fire_timer(service: &mut impl Service) -> Option<()> {
         Due::Retry => {
             let request = world.take_retry()?;
             service.serve(request);
+        }
+        Due::QueryFailure => {
+            let job = world.timers.take_query_failure().filter(|&ticket| world.jobs.is_valid(ticket))?.job();
+            world.give_up_query(job);
+            service.query_ended(job, Err(Error::DatabaseDown));
         }
         Due::Deadline => miss_deadline(service)?,
         Due::Extra => send_extra(service)?,
@@ -129,14 +139,14 @@ fn send_extra_requests(service: &mut impl Service, event: usize) {
 #[cold]
 fn apply_edges(service: &mut impl Service) {
     let (instant, mut failed) = (service.world().events.next_edge(), Vec::new());
-    while let Some((edge, event)) = service.world().events.take_edge(instant) {
+    while let Some((edge, event, batch)) = service.world().events.take_edge(instant) {
         let world = service.world();
         match (world.setup.events[event].effect, edge) {
             (Effect::Burst { .. } | Effect::Surge { .. }, Edge::Start) => send_extra_requests(service, event),
             (Effect::DbSlowdown { factor }, _) => world.slow_database(event, (edge == Edge::Start).then_some(factor)),
-            (Effect::DbOutage, Edge::Start) => failed.extend(world.take_database_down()),
-            (Effect::DbOutage, Edge::End) => world.bring_database_back(),
-            _ => service.apply_event(event, edge),
+            (Effect::DbOutage { latency }, Edge::Start) => failed.extend(world.take_database_down(event, latency)),
+            (Effect::DbOutage { .. }, Edge::End) => world.bring_database_back(event),
+            _ => service.apply_event(event, batch, edge),
         }
     }
     service.world().note_events();

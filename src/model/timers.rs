@@ -12,6 +12,7 @@ use std::collections::VecDeque;
 pub enum Due {
     EventEdge,
     QueryEnd,
+    QueryFailure,
     Poll,
     Retry,
     LockTry,
@@ -67,9 +68,10 @@ struct DeadlineQueue {
 
 pub struct Timers {
     /// For each [`Due`], its next time above its number, so that the least is the next of all.
-    next: [u64; 8],
+    next: [u64; 9],
     /// The least of those but for the two that nearly every miss moves.
     earliest_of_rest: u64,
+    query_failures: TimeQueue<Ticket>,
     polls: TimeQueue<Poller>,
     lock_tries: TimeQueue<Poller>,
     retries: TimeQueue<Request>,
@@ -79,14 +81,14 @@ pub struct Timers {
 
 #[inline]
 fn rank(at: Time, due: Due) -> u64 {
-    (at.0 as u64) << 3 | due as u64
+    (at.0 as u64) << 4 | due as u64
 }
 
 impl Timers {
     pub fn new() -> Self {
-        let (next, (polls, lock_tries, retries, replies, deadlines)) =
-            ([rank(Time::NEVER, Due::EventEdge); 8], Default::default());
-        Self { next, earliest_of_rest: next[0], polls, lock_tries, retries, replies, deadlines }
+        let (next, (query_failures, polls, lock_tries, retries, replies, deadlines)) =
+            ([rank(Time::NEVER, Due::EventEdge); 9], Default::default());
+        Self { next, earliest_of_rest: next[0], query_failures, polls, lock_tries, retries, replies, deadlines }
     }
 
     #[inline]
@@ -96,26 +98,27 @@ impl Timers {
 
     #[inline]
     pub fn next_time(&self) -> Time {
-        Time((self.earliest() >> 3) as i64)
+        Time((self.earliest() >> 4) as i64)
     }
 
     #[inline]
     pub fn next_due(&self) -> Due {
-        match self.earliest() & 7 {
+        match self.earliest() & 15 {
             0 => Due::EventEdge,
             1 => Due::QueryEnd,
-            2 => Due::Poll,
-            3 => Due::Retry,
-            4 => Due::LockTry,
-            5 => Due::CacheReply,
-            6 => Due::Extra,
+            2 => Due::QueryFailure,
+            3 => Due::Poll,
+            4 => Due::Retry,
+            5 => Due::LockTry,
+            6 => Due::CacheReply,
+            7 => Due::Extra,
             _ => Due::Deadline,
         }
     }
 
     /// Without the deadlines, most of which no longer matter.
     pub fn len(&self) -> usize {
-        self.polls.len() + self.lock_tries.len() + self.retries.len() + self.replies.len()
+        self.query_failures.len() + self.polls.len() + self.lock_tries.len() + self.retries.len() + self.replies.len()
     }
 
     /// Says when something is due next, in place of whenever it was.
@@ -123,8 +126,8 @@ impl Timers {
     pub fn set(&mut self, due: Due, at: Time) {
         self.next[due as usize] = rank(at, due);
         if !matches!(due, Due::QueryEnd | Due::CacheReply) {
-            let [edge, _, poll, retry, lock_try, _, extra, deadline] = self.next;
-            self.earliest_of_rest = edge.min(extra).min(deadline.min(retry)).min(poll.min(lock_try));
+            let [edge, _, failure, poll, retry, lock_try, _, extra, deadline] = self.next;
+            self.earliest_of_rest = edge.min(extra).min(failure).min(deadline.min(retry)).min(poll.min(lock_try));
         }
     }
 
@@ -160,6 +163,17 @@ impl Timers {
         let (_, poller) = self.lock_tries.pop()?;
         self.set(Due::LockTry, self.lock_tries.first_time());
         Some(poller)
+    }
+
+    pub fn fail_query_at(&mut self, at: Time, ticket: Ticket) {
+        self.query_failures.push(at, ticket);
+        self.set_if_sooner(Due::QueryFailure, at);
+    }
+
+    pub fn take_query_failure(&mut self) -> Option<Ticket> {
+        let (_, ticket) = self.query_failures.pop()?;
+        self.set(Due::QueryFailure, self.query_failures.first_time());
+        Some(ticket)
     }
 
     pub fn retry_at(&mut self, at: Time, request: Request) {

@@ -36,7 +36,11 @@ impl Probe {
             Err(scenario.refuse(&scenario.plain, &format!("{list}.{index}.{field}"), cause).into())
         };
         for (index, event) in scenario.plain.events.iter().enumerate() {
-            if let Effect::Flush { .. } | Effect::CacheOutage { .. } | Effect::ServerCrash { .. } = event.effect {
+            if let Effect::Flush { .. }
+            | Effect::CacheOutage { .. }
+            | Effect::ServerCrash { .. }
+            | Effect::Deploy { .. } = event.effect
+            {
                 return refuse(
                     "events",
                     index,

@@ -7,7 +7,7 @@ use crate::findings::findings;
 use crate::metrics::{Metric, Summary};
 use crate::scenario::{Fields, Setup, Traffic, Variation};
 use crate::units::Time;
-use crate::units::words::{counted, listed, percent, significant};
+use crate::units::words::{counted, listed, percent, quoted, significant};
 use itertools::Itertools;
 
 /// The columns after the queries and their cut.
@@ -26,8 +26,11 @@ pub fn blocks(results: &Results) -> Vec<Block> {
 pub fn introduction(results: &Results) -> Vec<Block> {
     let (scenario, fields) = (&results.scenario, &results.scenario.fields);
     let traffic = match scenario.plain.traffic {
-        Traffic::Open { rate: 0.0 } => "no steady traffic".into(),
-        Traffic::Open { rate } => format!("{} requests a second", significant(rate)),
+        Traffic::Open { ref rate } => match rate.range(Time::ZERO, fields.duration) {
+            (_, 0.0) => "no steady traffic".into(),
+            (low, high) if low == high => format!("{} requests a second", significant(high)),
+            (low, high) => format!("{} to {} requests a second", significant(low), significant(high)),
+        },
         Traffic::Closed { clients, .. } => counted(clients as f64, "client", "clients"),
     };
     let seeds = match scenario.seeds() {
@@ -39,7 +42,30 @@ pub fn introduction(results: &Results) -> Vec<Block> {
     let title = format!("{}{mode}: {traffic}, {keys}, {}, {seeds}", scenario.name(), fields.duration);
     let description =
         (!fields.description.trim().is_empty()).then(|| Block::Text(fields.description.trim().into(), Tone::Plain));
-    [Block::Title(title)].into_iter().chain(description).collect()
+    // A probe's cache is not the scenario's.
+    let steady = steady_state(&scenario.plain).filter(|_| !results.mode.replaced.contains(&"cache"));
+    [Block::Title(title)]
+        .into_iter()
+        .chain(description)
+        .chain(steady.map(|text| Block::Text(text, Tone::Plain)))
+        .collect()
+}
+
+/// Figures that users can hold against their own dashboards before they trust anything else.
+fn steady_state(setup: &Setup) -> Option<String> {
+    let (steady, Fields { database, keys, .. }) = (setup.steady()?, &*setup.fields);
+    let (room, what) = database.room();
+    let is_flat = setup.fields.clients.rate.as_ref().is_none_or(|rate| rate.points().len() == 1);
+    let fitted = keys.iter().filter(|group| group.hit_ratio.is_some());
+    let fitted = listed(fitted.map(|group| format!("zipf = {} for {}", group.zipf(), quoted(&group.name))));
+    Some(format!(
+        "Steady state with no defence{}: {} hits, {} queries a second, {} of {what}.{}",
+        if is_flat { "" } else { ", at the starting rate" },
+        percent(steady.hit_ratio),
+        significant(steady.queries_a_second),
+        percent(steady.running / room as f64),
+        if fitted.is_empty() { fitted } else { format!(" The hit ratio implies {fitted}.") }
+    ))
 }
 
 pub fn explanation(results: &Results) -> [Block; 2] {

@@ -24,7 +24,10 @@ pub struct Fault {
 }
 
 /// What people call a field or a value, and what herdsim calls it.
-const SYNONYMS: [(&str, &str); 20] = [
+const SYNONYMS: [(&str, &str); 23] = [
+    ("size", "capacity"),
+    ("max_entries", "capacity"),
+    ("hit_rate", "hit_ratio"),
     ("workers", "threads"),
     ("concurrency", "threads"),
     ("instances", "count"),

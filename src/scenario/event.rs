@@ -31,11 +31,18 @@ pub struct EventFields {
     /// flush, cache-outage: the share of keys, always with the hottest among them. By default 100%.
     share: Option<Share>,
     /// cache-outage: how long a failing operation takes. By default, the usual latency.
+    /// db-outage: how long a new query takes to fail. By default 0s.
     latency: Option<Delay>,
     /// db-slowdown: how many times slower.
     factor: Option<Number>,
     /// server-crash: how many servers. By default 1.
     count: Option<Count>,
+    /// deploy: the time from one batch to the next.
+    every: Option<Time>,
+    /// deploy: servers in a batch. By default 1.
+    batch: Option<Count>,
+    /// deploy: how long a batch takes no new attempt. By default 0s.
+    down: Option<Time>,
 }
 
 /// When an event starts.
@@ -78,6 +85,8 @@ enum Kind {
     DbOutage,
     /// Servers die, those with the oldest unanswered queries first.
     ServerCrash,
+    /// Servers restart in batches, and lose what they had cached.
+    Deploy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,10 +120,29 @@ pub enum Effect {
     DbSlowdown {
         factor: f64,
     },
-    DbOutage,
+    DbOutage {
+        latency: Delay,
+    },
+    Deploy {
+        every: Time,
+        batch: usize,
+        down: Time,
+    },
     ServerCrash {
         count: usize,
     },
+}
+
+impl Event {
+    /// How long it goes on in a fleet of this many servers; `None` if for ever.
+    pub fn span(&self, servers: usize) -> Option<Time> {
+        match self.effect {
+            Effect::Burst { over, .. } => Some(over),
+            Effect::Flush { .. } => Some(Time::ZERO),
+            Effect::Deploy { every, batch, down } => Some(every.times((servers.div_ceil(batch) - 1) as f64) + down),
+            _ => self.lasts,
+        }
+    }
 }
 
 impl Effect {
@@ -125,7 +153,8 @@ impl Effect {
             Self::Flush { .. } => "flush",
             Self::CacheOutage { .. } => "cache-outage",
             Self::DbSlowdown { .. } => "db-slowdown",
-            Self::DbOutage => "db-outage",
+            Self::DbOutage { .. } => "db-outage",
+            Self::Deploy { .. } => "deploy",
             Self::ServerCrash { .. } => "server-crash",
         }
     }
@@ -182,7 +211,13 @@ impl EventFields {
                 in_range("factor", factor, 1.0, limits::SLOWDOWN)?;
                 Effect::DbSlowdown { factor }
             }
-            Kind::DbOutage => Effect::DbOutage,
+            Kind::DbOutage => Effect::DbOutage { latency: self.latency.unwrap_or(Delay::millis(0)) },
+            Kind::Deploy => {
+                let (every, batch) =
+                    (self.every.ok_or_else(|| needs("every", "deploy"))?, self.batch.unwrap_or(Count(1)));
+                in_range("batch", batch.0 as f64, 1.0, limits::SERVERS as f64)?;
+                Effect::Deploy { every, batch: batch.get(), down: self.down.unwrap_or_default() }
+            }
             Kind::ServerCrash => {
                 let count = self.count.unwrap_or(Count(1));
                 in_range("count", count.0 as f64, 1.0, limits::SERVERS as f64)?;
@@ -198,7 +233,8 @@ impl EventFields {
             Kind::Flush => &["share", "keys"],
             Kind::CacheOutage => &["for", "share", "latency"],
             Kind::DbSlowdown => &["factor", "for"],
-            Kind::DbOutage => &["for"],
+            Kind::DbOutage => &["for", "latency"],
+            Kind::Deploy => &["every", "batch", "down"],
             Kind::ServerCrash => &["count", "for"],
         };
         let given = toml::Table::try_from(self).expect("every field has a TOML form");

@@ -3,7 +3,8 @@
 use super::event::EventFields;
 use super::variants;
 use crate::strategy::{Settings, Strategy};
-use crate::units::{Count, Delay, Limit, Number, Time};
+use crate::units::words::counted;
+use crate::units::{Count, Delay, Limit, Number, Rate, Share, Time};
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -80,8 +81,8 @@ pub struct Clients {
     pub count: Option<Count>,
     /// Closed loop: a client's pause between requests.
     pub think: Option<Delay>,
-    /// Open loop: Poisson arrivals a second.
-    pub rate: Option<Number>,
+    /// Open loop: Poisson arrivals a second, or a curve such as { "0s" = 200, "10m" = 900 }.
+    pub rate: Option<Rate>,
     /// For each attempt.
     pub timeout: Time,
     pub on_timeout: OnTimeout,
@@ -109,9 +110,9 @@ impl Default for Clients {
 }
 
 /// How requests arrive, once `[clients]` is known to name exactly one way.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Traffic {
-    Open { rate: f64 },
+    Open { rate: Rate },
     Closed { clients: usize, think: Delay },
 }
 
@@ -138,9 +139,10 @@ pub struct KeyGroup {
     /// Keys in the group.
     #[serde(default = "one")]
     pub count: Count,
-    /// Rank r is picked in proportion to r^-zipf; 0 is uniform.
-    #[serde(default = "unity")]
-    pub zipf: Number,
+    /// Rank r is picked in proportion to r^-zipf; 0 is uniform. By default 1.
+    pub zipf: Option<Number>,
+    /// In place of `zipf`: the group's steady hit ratio with no defence, as read off a dashboard.
+    pub hit_ratio: Option<Share>,
     /// The group's relative share of requests; 0 leaves it to events.
     #[serde(default = "unity")]
     pub weight: Number,
@@ -151,15 +153,34 @@ pub struct KeyGroup {
     /// If false, the keys are never in the cache, like a missing row.
     #[serde(default = "yes")]
     pub cacheable: bool,
-    /// Poisson deletes a second over the group, by popularity.
+    /// Poisson changes a second over the group's rows, by popularity.
     #[serde(default)]
     pub invalidations: Number,
+    #[serde(default)]
+    pub on_invalidate: OnInvalidate,
     /// If true, the group is not under test: a gate may pass though its hottest key is never loaded.
     #[serde(default)]
     pub background: bool,
 }
 
+/// What the writer does to the cache when a row changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnInvalidate {
+    /// The entry is removed.
+    #[default]
+    Delete,
+    /// The entry goes stale now, and stays.
+    Expire,
+    /// The new value is stored, with a whole TTL and no query.
+    Update,
+}
+
 impl KeyGroup {
+    pub fn zipf(&self) -> f64 {
+        self.zipf.map_or(1.0, |zipf| zipf.0)
+    }
+
     /// The latest that a starting entry expires, before jitter.
     pub fn first_expiry(&self) -> Time {
         self.expires_in.unwrap_or(self.ttl)
@@ -206,6 +227,20 @@ pub struct Cache {
     pub scope: Scope,
     /// Of each read, write, lock attempt and release. By default 1ms, but a per-server cache reads and writes in 0s.
     pub latency: Option<Delay>,
+    /// Entries in each copy. A write past that evicts the least recently used.
+    pub capacity: Limit<Count>,
+    pub local: Option<LocalTier>,
+}
+
+/// A small cache in each server, in front of the shared one.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LocalTier {
+    /// How long a server keeps a value. Invalidations do not reach it meanwhile.
+    pub ttl: Time,
+    /// Entries in each server.
+    #[serde(default)]
+    pub capacity: Limit<Count>,
 }
 
 impl Cache {
@@ -244,6 +279,16 @@ pub struct Database {
     pub wait: Limit<Time>,
     /// Longest wait for a result, from sending. A running query runs on.
     pub timeout: Limit<Time>,
+}
+
+impl Database {
+    /// How many queries run at full speed at once, and in words what sets that.
+    pub fn room(&self) -> (u64, String) {
+        match self.cores.0.filter(|cores| cores.0 < self.connections.0) {
+            Some(Count(cores)) => (cores, counted(cores as f64, "core", "cores")),
+            None => (self.connections.0, counted(self.connections.0 as f64, "connection", "connections")),
+        }
+    }
 }
 
 impl Default for Database {

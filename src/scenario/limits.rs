@@ -23,6 +23,10 @@ pub const ZIPF: f64 = 100.0;
 pub const WEIGHT: f64 = 1e12;
 pub const SERVERS: u64 = 100_000;
 pub const SLOWDOWN: f64 = 1e9;
+/// Points in a rate's curve.
+pub const CURVE: usize = 100_000;
+/// Batches of all deploys together.
+pub const BATCHES: usize = 1_000_000;
 pub const VARIANTS: u64 = 200;
 /// Attempts, queries and timers open at once during a run.
 pub const OPEN: usize = 6_000_000;

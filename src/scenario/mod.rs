@@ -9,13 +9,14 @@ mod popularity;
 mod selection;
 mod setup;
 mod source;
+mod steady;
 pub mod templates;
 mod validate;
 mod variants;
 
 pub use error::ScenarioError;
 pub use event::{Effect, Event, When};
-pub use fields::{Fields, KeyGroup, OnTimeout, Scope, Start, Traffic};
+pub use fields::{Fields, KeyGroup, LocalTier, OnInvalidate, OnTimeout, Scope, Start, Traffic};
 pub use overrides::Override;
 pub use popularity::Band;
 pub use selection::{DEFAULT_LABEL, Selection};
@@ -23,6 +24,7 @@ pub use setup::{Setup, Variation};
 pub use source::Source;
 
 use crate::gate::Rule;
+use crate::units::Number;
 use crate::units::words::{listed, quoted};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -79,6 +81,9 @@ impl Scenario {
         let mut fields = Fields { gate: self.gate.clone(), ..(*self.fields).clone() };
         if !self.is_probed {
             fields.strategies = Some(self.strategies().map(String::from).collect());
+        }
+        for group in &mut fields.keys {
+            (group.zipf, group.hit_ratio) = (Some(Number(group.zipf())), None);
         }
         // A cache in each server has no one default: its locks are slower than its entries.
         if fields.cache.scope == Scope::Shared && fields.variants.is_empty() {

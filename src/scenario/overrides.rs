@@ -58,6 +58,12 @@ impl Override {
     /// Sets a field to what `value` makes for its path.
     pub(super) fn place(field: &str, table: &mut Table, value: impl FnOnce(&[String]) -> Value) -> Result<(), String> {
         let path = Self::path(field, table)?;
+        let value = value(&path);
+        // TOML has no way to take a table away, and a variant or a sweep may want to compare with its absence.
+        if path == ["cache", "local"] && value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("none")) {
+            table.get_mut("cache").and_then(Value::as_table_mut).and_then(|cache| cache.remove("local"));
+            return Ok(());
+        }
         let (first, rest) = path.split_first().ok_or("name a field")?;
         let empty = || if first == "events" { Value::Array(Vec::new()) } else { Value::Table(Table::new()) };
         let mut place = table.entry(first).or_insert_with(empty);
@@ -77,7 +83,16 @@ impl Override {
                 }
             };
         }
-        *place = value(&path);
+        *place = value;
+        // These two stand for one another, and a change cannot remove a line.
+        if let [list, group, field] = path.as_slice()
+            && let ("keys", Some(other)) =
+                (list.as_str(), [("zipf", "hit_ratio"), ("hit_ratio", "zipf")].iter().find(|(one, _)| one == field))
+            && let Some(group) =
+                group.parse::<usize>().ok().and_then(|index| table["keys"].get_mut(index)?.as_table_mut())
+        {
+            group.remove(other.1);
+        }
         Ok(())
     }
 

@@ -20,11 +20,15 @@ pub struct Band {
 impl KeyGroup {
     /// All the ranks, hottest first.
     pub fn bands(&self) -> Vec<Band> {
+        self.bands_with(self.zipf())
+    }
+
+    pub(super) fn bands_with(&self, zipf: f64) -> Vec<Band> {
         let (count, mut bands, mut first_rank) = (self.count.0 as u32, Vec::new(), 1);
         while first_rank <= count {
             let width = (1 + first_rank / BAND_RATIO).min(count - first_rank + 1);
             let middle = f64::from(first_rank) + f64::from(width - 1) / 2.0;
-            bands.push(Band { first_rank, width, share: libm::pow(middle, -self.zipf.0) });
+            bands.push(Band { first_rank, width, share: libm::pow(middle, -zipf) });
             first_rank += width;
         }
         let total: f64 = bands.iter().map(|band| f64::from(band.width) * band.share).sum();
@@ -41,10 +45,14 @@ impl Setup {
         if self.total_weight > 0.0 { self.fields.keys[group].weight.0 / self.total_weight } else { 0.0 }
     }
 
-    /// The clients' requests a second while every read is a hit.
-    pub fn steady_rate(&self) -> f64 {
+    /// The clients' requests a second at time 0, while every read is a hit.
+    pub fn starting_rate(&self) -> f64 {
+        self.highest_rate(Time::ZERO, Time::ZERO)
+    }
+
+    pub(super) fn highest_rate(&self, from: Time, to: Time) -> f64 {
         match self.traffic {
-            Traffic::Open { rate } => rate,
+            Traffic::Open { ref rate } => rate.range(from, to).1,
             Traffic::Closed { clients, think } => {
                 clients as f64 / (think.mean() + self.fields.cache.latency().mean()).as_secs()
             }
@@ -75,12 +83,15 @@ impl Setup {
             changes.extend([(from, requests * share), (to, -requests * share)]);
         }
         changes.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-        let (mut extra, mut most) = (0.0, 0.0f64);
-        for (_, change) in changes {
-            extra += change;
-            most = most.max(extra);
+        let (mut extra, mut since, mut most) = (0.0, Time::ZERO, 0.0f64);
+        for (at, change) in changes.into_iter().chain([(duration, 0.0)]) {
+            let at = at.min(duration);
+            if at > since {
+                most = most.max(extra + self.highest_rate(since, at) * self.share_of_traffic(group) * query.as_secs());
+            }
+            (extra, since) = (extra + change, at);
         }
-        self.steady_rate() * self.share_of_traffic(group) * query.as_secs() + most
+        most
     }
 }
 

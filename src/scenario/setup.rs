@@ -1,6 +1,6 @@
 //! One row of a comparison: a strategy, and the system and traffic that it meets.
 
-use super::{Effect, Event, Fields, Scope, Start, Traffic};
+use super::{Effect, Event, Fields, Override, Scope, Start, Traffic};
 use crate::strategy::Strategy;
 use crate::units::Time;
 use std::sync::{Arc, OnceLock};
@@ -63,6 +63,19 @@ impl Setup {
         self.fields.keys.iter().fold(0, |sum, group| sum.saturating_add(group.count.get()))
     }
 
+    /// The cache's capacity, unless every key fits.
+    pub fn evicting_capacity(&self) -> Option<usize> {
+        let cacheable = self.fields.keys.iter().filter(|group| group.cacheable).map(|group| group.count.get());
+        Some(self.fields.cache.capacity.get()).filter(|&capacity| capacity < cacheable.fold(0, usize::saturating_add))
+    }
+
+    /// Overrides that turn each `hit_ratio` into the `zipf` that was found for it. With them, a change to the cache
+    /// or the rate changes the hit ratio, and not what users ask for.
+    pub(super) fn fitted_zipfs(&self) -> impl Iterator<Item = Override> {
+        let fitted = self.fields.keys.iter().filter(|group| group.hit_ratio.is_some());
+        fitted.map(|group| Override::new("--set", &format!("keys.{}.zipf", group.name), &group.zipf().to_string()))
+    }
+
     pub fn has_invalidations(&self) -> bool {
         self.fields.keys.iter().any(|group| group.invalidations.0 > 0.0)
     }
@@ -86,11 +99,16 @@ impl Setup {
         let lost = self.events.iter().any(|event| match event.effect {
             Effect::Flush { share } => share > 0.0 && (event.group.is_none() || is_named(event)),
             Effect::CacheOutage { share, .. } => share > 0.0,
-            Effect::ServerCrash { .. } => self.fields.cache.scope == Scope::PerServer,
+            Effect::ServerCrash { .. } | Effect::Deploy { .. } => self.fields.cache.scope == Scope::PerServer,
             _ => false,
         });
         let expires = group.start != Start::Warm || group.first_expiry() - sooner < self.fields.duration;
         let is_read = group.weight.0 > 0.0 || self.events.iter().any(is_named);
-        is_read && (lost || expires || !group.cacheable || group.invalidations.0 > 0.0)
+        is_read
+            && (lost
+                || expires
+                || self.evicting_capacity().is_some()
+                || !group.cacheable
+                || group.invalidations.0 > 0.0)
     }
 }

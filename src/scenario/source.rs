@@ -43,6 +43,12 @@ impl Source {
         source
     }
 
+    /// For varying a field: the keys' popularity stays what the scenario's own `hit_ratio` makes it.
+    pub fn with_popularity_held(&self, selection: &Selection) -> Self {
+        // A scenario may be valid only with the varied field, and any other error comes again later.
+        self.with(self.scenario(selection).iter().flat_map(|scenario| scenario.plain.fitted_zipfs()))
+    }
+
     pub fn scenario(&self, selection: &Selection) -> Result<Scenario, ScenarioError> {
         let mut given: Table = self.text.parse().map_err(|error| self.syntax_error(&error))?;
         for change in &self.overrides {
@@ -54,7 +60,7 @@ impl Source {
 
     fn build(&self, given: &Table, selection: &Selection) -> Result<Scenario, Fault> {
         let plain = validate::tables(given)?;
-        let variants = variants::resolve_all(&plain.fields.variants, given)?;
+        let variants = variants::resolve_all(&plain, given)?;
         for setup in [&plain].into_iter().chain(&variants) {
             validate::whole(setup).map_err(|fault| fault.of(setup))?;
         }

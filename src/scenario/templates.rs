@@ -12,6 +12,7 @@ macro_rules! templates {
 pub const TEMPLATES: &[(&str, &str)] = templates![
     "starter",
     "concert",
+    "shop",
     "breaking-news",
     "midnight-expiry",
     "cache-restart",

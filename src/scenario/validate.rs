@@ -1,11 +1,11 @@
 //! The rules that span fields, and the limits.
 
 use super::error::{Fault, above_zero, in_range};
-use super::fields::Clients;
-use super::{Effect, Fields, KeyGroup, Setup, Start, Traffic, When, limits};
+use super::fields::{Cache, Clients};
+use super::{Effect, Fields, KeyGroup, Scope, Setup, Start, Traffic, When, limits, steady};
 use crate::strategy::Techniques;
 use crate::units::words::{grouped, quoted};
-use crate::units::{Count, Limit, Time};
+use crate::units::{Count, Limit, Number, Time};
 use itertools::Itertools;
 
 fn count(path: &str, value: Count, least: u64, most: u64) -> Result<(), Fault> {
@@ -38,7 +38,8 @@ pub fn tables(given: &toml::Table) -> Result<Setup, Fault> {
         let example = if name == "variants" { "variants.NAME" } else { name };
         return Err(Fault::new(name, format!("this is not a list: write [{example}], in single brackets")));
     }
-    let fields: Fields = serde_path_to_error::deserialize(given.clone()).map_err(|error| Fault::from_serde(&error))?;
+    let mut fields: Fields =
+        serde_path_to_error::deserialize(given.clone()).map_err(|error| Fault::from_serde(&error))?;
     run_length("duration", fields.duration)?;
     count("runs", fields.runs, 1, limits::RUNS)?;
     above_zero("slo", fields.slo)?;
@@ -55,12 +56,15 @@ pub fn tables(given: &toml::Table) -> Result<Setup, Fault> {
         return Err(Fault::new("name", format!("two groups are named {}: rename one", quoted(&twin.name)))
             .within("keys", index));
     }
-    if !matches!(traffic, Traffic::Open { rate: 0.0 }) && fields.keys.iter().all(|group| group.weight.0 == 0.0) {
+    if !matches!(&traffic, Traffic::Open { rate } if rate.range(Time::ZERO, fields.duration).1 == 0.0)
+        && fields.keys.iter().all(|group| group.weight.0 == 0.0)
+    {
         return Err(Fault::new("keys.0.weight", "every group's weight is 0, so the clients have no key to ask for"));
     }
 
     count("servers.count", fields.servers.count, 1, limits::SERVERS)?;
     at_least_one("servers.threads", fields.servers.threads)?;
+    cache(&fields.cache)?;
     count("database.connections", fields.database.connections, 1, u64::MAX)?;
     at_least_one("database.cores", fields.database.cores)?;
     fields.database.timeout.0.map_or(Ok(()), |timeout| above_zero("database.timeout", timeout))?;
@@ -71,7 +75,14 @@ pub fn tables(given: &toml::Table) -> Result<Setup, Fault> {
     let events = fields.events.iter().enumerate();
     let events = events.map(|(index, event)| event.check(&fields).map_err(|fault| fault.within("events", index)));
     let events = events.try_collect()?;
-    Ok(Setup::new(fields, traffic, events))
+    let unfitted = Setup::new(fields.clone(), traffic.clone(), events);
+    if fields.keys.iter().all(|group| group.hit_ratio.is_none()) {
+        return Ok(unfitted);
+    }
+    for (group, zipf) in fields.keys.iter_mut().zip(steady::fit_zipfs(&unfitted)?) {
+        group.zipf = Some(Number(zipf));
+    }
+    Ok(Setup::new(fields, traffic, unfitted.events.to_vec()))
 }
 
 fn check_settings(techniques: &Techniques, ttls: &[(&str, Time)]) -> Result<(), Fault> {
@@ -82,10 +93,16 @@ fn clients(clients: &Clients) -> Result<Traffic, Fault> {
     run_length("clients.timeout", clients.timeout)?;
     count("clients.retries", clients.retries, 0, limits::RETRIES)?;
     in_range("clients.backoff_factor", clients.backoff_factor.0, 1.0, limits::BACKOFF_FACTOR)?;
-    match (clients.rate, clients.count, clients.think) {
+    match (&clients.rate, clients.count, clients.think) {
         (Some(rate), None, None) => {
-            in_range("clients.rate", rate.0, 0.0, limits::RATE)?;
-            Ok(Traffic::Open { rate: rate.0 })
+            in_range("clients.rate", rate.range(Time::ZERO, Time::NEVER).1, 0.0, limits::RATE)?;
+            if rate.points().len() > limits::CURVE {
+                return Err(Fault::new(
+                    "clients.rate",
+                    format!("past the limit of {} points", grouped(limits::CURVE as f64)),
+                ));
+            }
+            Ok(Traffic::Open { rate: rate.clone() })
         }
         (None, Some(clients), Some(think)) => {
             count("clients.count", clients, 1, limits::CLIENTS)?;
@@ -103,13 +120,29 @@ fn clients(clients: &Clients) -> Result<Traffic, Fault> {
     }
 }
 
+fn cache(cache: &Cache) -> Result<(), Fault> {
+    at_least_one("cache.capacity", cache.capacity)?;
+    let Some(local) = cache.local else { return Ok(()) };
+    if cache.scope == Scope::PerServer {
+        return Err(Fault::new(
+            "cache.local",
+            "a local tier stands in front of a shared cache, and `scope` is \"per-server\": remove one of them",
+        ));
+    }
+    above_zero("cache.local.ttl", local.ttl)?;
+    at_least_one("cache.local.capacity", local.capacity)
+}
+
 fn key_group(group: &KeyGroup) -> Result<(), Fault> {
     if group.name.trim().is_empty() {
         return Err(Fault::new("name", "must not be empty"));
     }
     above_zero("ttl", group.ttl)?;
     count("count", group.count, 1, limits::ENTRIES)?;
-    in_range("zipf", group.zipf.0, 0.0, limits::ZIPF)?;
+    in_range("zipf", group.zipf(), 0.0, limits::ZIPF)?;
+    if group.hit_ratio.is_some() && group.zipf.is_some() {
+        return Err(Fault::new("hit_ratio", "it takes the place of `zipf`: remove one of them"));
+    }
     in_range("weight", group.weight.0, 0.0, limits::WEIGHT)?;
     in_range("invalidations", group.invalidations.0, 0.0, limits::RATE)?;
     match group.expires_in {
@@ -139,6 +172,16 @@ pub fn whole(setup: &Setup) -> Result<(), Fault> {
         let message =
             format!("past the limit: a run could make more than {most} requests; shorten it or thin the traffic");
         return Err(Fault::new("duration", message));
+    }
+    let batches = setup.events.iter().map(|event| match event.effect {
+        Effect::Deploy { batch, .. } => setup.fields.servers.count.get().div_ceil(batch),
+        _ => 0,
+    });
+    if batches.sum::<usize>() > limits::BATCHES {
+        return Err(Fault::new(
+            "events",
+            format!("past the limit: the deploys have over {} batches", grouped(limits::BATCHES as f64)),
+        ));
     }
     let techniques = &setup.strategy.techniques;
     check_settings(
@@ -176,5 +219,5 @@ fn most_requests(setup: &Setup) -> f64 {
         Effect::Surge { rate, .. } => rate * event.lasts.unwrap_or(duration).min(duration).as_secs(),
         _ => 0.0,
     });
-    (setup.steady_rate() + invalidations) * duration.as_secs() + events.sum::<f64>()
+    (setup.highest_rate(Time::ZERO, duration) + invalidations) * duration.as_secs() + events.sum::<f64>()
 }

@@ -24,12 +24,16 @@ pub fn schema(_: &mut SchemaGenerator) -> Schema {
 }
 
 /// Checks every variant, whether or not it runs. `given` has the scenario's values after `--set`.
-pub fn resolve_all(variants: &Table, given: &Table) -> Result<Vec<Setup>, Fault> {
+pub fn resolve_all(plain: &Setup, given: &Table) -> Result<Vec<Setup>, Fault> {
+    let variants = &plain.fields.variants;
     if let Some(twin) = variants.keys().duplicates_by(|name| identity(name)).next() {
         return Err(Fault::new("", "another variant has this name, but for its case: rename one").in_variant(twin));
     }
     let mut common = given.clone();
     common.remove("variants");
+    for zipf in plain.fitted_zipfs() {
+        zipf.apply(&mut common).map_err(|cause| Fault::new("keys", cause))?;
+    }
     let names = variants.keys().map(String::as_str).collect_vec();
     let resolve = |(name, lines): (&String, &Value)| {
         resolve(name, lines, &common, &names).map_err(|fault| fault.in_variant(name))
@@ -85,13 +89,13 @@ fn check_name(name: &str) -> Result<(), Fault> {
     Err(Fault::new("", cause))
 }
 
-/// Each field that `lines` gives, with its value. Tables merge, but a delay is one value.
+/// Each field that `lines` gives, with its value. Tables merge, but a delay or a curve is one value.
 fn list_changes(lines: &Table, within: &str, changes: &mut Vec<(String, Value)>) {
-    const DELAYS: [&str; 5] = ["think", "backoff", "query", "latency", "poll"];
+    const WHOLE: [&str; 6] = ["rate", "think", "backoff", "query", "latency", "poll"];
     for (name, value) in lines {
         match value {
             // Under `keys`, these words would be the names of groups.
-            Value::Table(table) if within == "keys." || !DELAYS.contains(&name.as_str()) => {
+            Value::Table(table) if within == "keys." || !WHOLE.contains(&name.as_str()) => {
                 list_changes(table, &format!("{within}{name}."), changes);
             }
             _ => changes.push((format!("{within}{name}"), value.clone())),

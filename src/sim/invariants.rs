@@ -57,8 +57,10 @@ const INVARIANTS: &[Invariant] = &[
     (
         "no more wait than the queue holds",
         |run| {
-            run.get(DbPeakLoad)
-                <= run.setup.fields.database.connections.0 as f64 + run.setup.fields.database.queue.get() as f64
+            // A query that is failing holds no connection and no place in the queue.
+            run.setup.events.iter().any(|event| event.effect.name() == "db-outage")
+                || run.get(DbPeakLoad)
+                    <= run.setup.fields.database.connections.0 as f64 + run.setup.fields.database.queue.get() as f64
         },
         (DbPeakLoad, 106.0),
     ),
@@ -70,7 +72,7 @@ const INVARIANTS: &[Invariant] = &[
             // A crash or the lack of a thread keeps an attempt from its read, and a late reply may find it cancelled.
             let may_not_read = run.setup.fields.servers.threads.0.is_some()
                 || run.outcome.evidence.client_timeouts > 0
-                || run.setup.events.iter().any(|event| event.effect.name() == "server-crash");
+                || run.setup.events.iter().any(|event| ["server-crash", "deploy"].contains(&event.effect.name()));
             reads == attempts || (reads < attempts && may_not_read)
         },
         (Misses, 9.0),
@@ -105,6 +107,16 @@ const INVARIANTS: &[Invariant] = &[
         "only swr serves stale entries",
         |run| run.setup.strategy.techniques.swr.is_some() || run.get(Stale) == 0.0,
         (Stale, 1.0),
+    ),
+    (
+        "only a local tier has local hits",
+        |run| run.get(LocalHits) <= run.setup.fields.cache.local.map_or(0.0, |_| run.get(Hits)),
+        (LocalHits, 1.0),
+    ),
+    (
+        "only a full cache evicts",
+        |run| run.setup.evicting_capacity().is_some() || run.get(Evictions) == 0.0,
+        (Evictions, 1.0),
     ),
     ("only an invalidation outdates", |run| run.setup.has_invalidations() || run.get(Outdated) == 0.0, (Outdated, 1.0)),
     (

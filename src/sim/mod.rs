@@ -1,7 +1,7 @@
 //! The virtual clock: time jumps to whatever is due next.
 
 use crate::metrics::Outcome;
-use crate::model::{Cores, FakeCache, Layers, RunError, Servers, Store, World, step};
+use crate::model::{Cores, FakeCache, Layers, RunError, Servers, Service, Store, World, step};
 use crate::scenario::Setup;
 use crate::units::Time;
 use std::cell::RefCell;
@@ -26,7 +26,7 @@ fn run(servers: &RefCell<Servers<impl Store, Cores>>, progress: Progress) -> Res
         for _ in 0..STEPS_BETWEEN_CHECKS {
             let due = state.world.next_due();
             if state.world.is_over(due) {
-                return state.world.finish();
+                return state.outcome();
             }
             state.world.advance_to(due);
             step(&mut *state);

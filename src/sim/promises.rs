@@ -3,7 +3,8 @@
 use crate::executor::TimeQueue;
 use crate::metrics::Outcome;
 use crate::model::{
-    Command, Cores, FakeCache, Job, JobId, Layers, Outage, Reply, Servers, Step, Store, Ticket, World, step,
+    Change, Command, Cores, FakeCache, Job, JobId, Layers, Outage, Reply, Servers, Service, Step, Store, Ticket, World,
+    step,
 };
 use crate::scenario::{Scenario, Setup};
 use crate::strategy::{Purpose, Strategy, Techniques};
@@ -58,6 +59,14 @@ impl Store for Spy {
         self.cache.remove(entries);
     }
 
+    fn change(&mut self, now: Time, key: Key, copy: usize, change: Change) {
+        self.cache.change(now, key, copy, change);
+    }
+
+    fn evictions(&self) -> u64 {
+        self.cache.evictions()
+    }
+
     fn set_outage(&mut self, event: usize, outage: Option<Outage>) {
         self.cache.set_outage(event, outage);
     }
@@ -84,7 +93,7 @@ pub fn watched_run(
             let state = &mut *servers.borrow_mut();
             let (due, reply_due) = (state.world.next_due(), state.store.late.first_time());
             if state.world.is_over(due.min(reply_due)) {
-                return (state.world.finish().unwrap(), broken);
+                return (state.outcome().unwrap(), broken);
             }
             assert!(due.min(reply_due) < Time::NEVER, "an open request always has a timer");
             state.world.advance_to(due.min(reply_due));

@@ -30,14 +30,15 @@ impl Dice {
 
     fn event(&mut self, has_expiry: bool) -> String {
         let (lasts, keys, share) = (("for", "|'50ms'|'500ms'|'1s'"), ("keys", "|'a'|'b'"), ("share", "|'0%'|'50%'"));
-        let kind = self.one("burst|surge|flush|cache-outage|db-slowdown|db-outage|server-crash");
+        let kind = self.one("burst|surge|flush|cache-outage|db-slowdown|db-outage|server-crash|deploy");
         let own = match kind {
             "burst" => self.lines(&[("requests", "0|1|80"), ("over", "|'80ms'|'9s'"), keys]),
             "surge" => self.lines(&[("rate", "0|150"), ("ramp", "|'1s'"), lasts, keys]),
             "flush" => self.lines(&[share, keys]),
             "cache-outage" => self.lines(&[lasts, share, ("latency", "|'100ms'|{ mean = '20ms' }")]),
             "db-slowdown" => self.lines(&[("factor", "1|2.5|1000"), lasts]),
-            "db-outage" => self.lines(&[lasts]),
+            "db-outage" => self.lines(&[lasts, ("latency", "|'100ms'|{ mean = '300ms' }")]),
+            "deploy" => self.lines(&[("every", "'0s'|'50ms'|'500ms'"), ("batch", "|2|100"), ("down", "|'50ms'|'1s'")]),
             _ => self.lines(&[("count", "|2|10"), lasts]),
         };
         let times = if has_expiry {
@@ -60,7 +61,7 @@ fn random_scenario(seed: u64) -> Scenario {
         dice.lines(&[("duration", "'3s'|'2500ms'"), ("slo", "|'100ms'")])
     );
     text += &match dice.one("open|closed") {
-        "open" => dice.lines(&[("rate", "0|20|200")]),
+        "open" => dice.lines(&[("rate", "0|20|200|{ '0s' = 0, '1s' = 200, '2s' = 0 }|{ '500ms' = 100, '1h' = 0 }")]),
         _ => dice.lines(&[
             ("count", "1|30"),
             ("think", "'100ms'|{ mean = '100ms' }|{ min = '0s', max = '1s' }|{ p50 = '100ms', p99 = '1s' }"),
@@ -85,11 +86,16 @@ fn random_scenario(seed: u64) -> Scenario {
             ("zipf", "|0|2"),
             ("weight", weights),
         ]);
-        text += &dice.lines(&[("cacheable", "||||false"), ("invalidations", "||10"), ("background", "|||true")]);
+        text += &dice.lines(&[
+            ("cacheable", "||||false"),
+            ("invalidations", "||10"),
+            ("background", "|||true"),
+            ("on_invalidate", "|'expire'|'update'"),
+        ]);
     }
     let tables: [(&str, &[(&str, &str)]); 10] = [
         ("servers", &[("count", "|1|3"), ("threads", "||1|4")]),
-        ("cache", &[("scope", "|'per-server'"), ("latency", "||'0s'|'50ms'|{ mean = '2ms' }")]),
+        ("cache", &[("capacity", "||1|4|100"), ("latency", "||'0s'|'50ms'|{ mean = '2ms' }")]),
         (
             "database",
             &[
@@ -114,6 +120,8 @@ fn random_scenario(seed: u64) -> Scenario {
     for (table, fields) in tables {
         text += &format!("[{table}]\n{}", dice.lines(fields));
     }
+    let tiers = "||scope = 'per-server'|local.ttl = '50ms'|local = { ttl = '1s', capacity = 2 }";
+    text = text.replace("[cache]\n", &format!("[cache]\n{}\n", dice.one(tiers)));
     text += &format!("[variants.variant]\nuse = '{}'\n", dice.strategy());
     text +=
         &dice.lines(&[("clients.retries", "||2"), ("keys.a.query", "||{ mean = '20ms' }"), ("servers.count", "||2")]);
@@ -121,7 +129,18 @@ fn random_scenario(seed: u64) -> Scenario {
     for _ in 0..dice.0.below(6) {
         text += &dice.event(has_expiry);
     }
-    Scenario::parse("random", &text).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{text}"))
+    let scenario = Scenario::parse("random", &text).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{text}"));
+    // Few hit ratios can be reached, so it asks for the one that it has.
+    match scenario
+        .plain
+        .steady()
+        .filter(|_| scenario.fields.keys[1].weight.0 == 0.0 && scenario.fields.cache.capacity.0.is_none())
+    {
+        Some(steady) => scenario
+            .with(&format!("keys.a.hit_ratio={}%", 100.0 * steady.hit_ratio))
+            .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{text}")),
+        None => scenario,
+    }
 }
 
 /// The seeds and scenarios of the tests. `HERDSIM_SCENARIOS` sets their number.

@@ -3,6 +3,7 @@
 mod amount;
 mod delay;
 mod random;
+mod rate;
 pub mod text;
 mod time;
 pub mod words;
@@ -10,6 +11,7 @@ pub mod words;
 pub use amount::{Count, Extent, Limit, Number, Share};
 pub use delay::Delay;
 pub use random::{Batched, Random, Stream};
+pub use rate::Rate;
 pub use time::Time;
 
 /// One cache key.

@@ -27,6 +27,8 @@ pub enum Stream {
     Poll = 10,
     Event = 11,
     Invalidations = 12,
+    QueryFailures = 13,
+    LastReads = 14,
 }
 
 pub struct Random(Xoshiro256PlusPlus);

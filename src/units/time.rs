@@ -15,7 +15,7 @@ impl Time {
     pub const ZERO: Self = Self(0);
     pub const TICK: Self = Self(1);
     /// Later than any run ends, and yet with room to add a span to it.
-    pub const NEVER: Self = Self(i64::MAX >> 2);
+    pub const NEVER: Self = Self(i64::MAX >> 3);
     /// Ten years. No span is longer, so a sum of a few cannot overflow.
     pub const LONGEST: Self = Self::secs(3_653 * 86_400);
 
@@ -131,7 +131,7 @@ impl FromStr for Time {
             ));
         }
         match humantime::parse_duration(&text.to_lowercase().replace('μ', "u")) {
-            Ok(span) if span <= Self::LONGEST.into() => Ok(span.into()),
+            Ok(span) if span <= Duration::from(Self::LONGEST) => Ok(span.into()),
             Ok(_) => Err(format!("{} is past the limit of 10 years", quoted(text))),
             Err(humantime::DurationError::NumberOverflow) => {
                 Err(format!("{} is past the limit of 10 years, or finer than a nanosecond", quoted(text)))

@@ -108,3 +108,10 @@ fn prewarm_herd_only_postpones_the_stampede_without_jitter() {
             && ran.get("prewarm+jitter", "failed") == 0.0
     );
 }
+
+#[test]
+fn shop_survives_a_dead_node_thanks_to_its_local_tier_and_pays_in_old_values() {
+    let ran = run("shop", "");
+    assert!(ran.get("distributed-lock", "failed") == 0.0 && ran.get("lock-without-local", "failed") > 10_000.0);
+    assert!(ran.get("distributed-lock", "outdated") > 1_000.0 && ran.get("none", "failed") > 10_000.0);
+}

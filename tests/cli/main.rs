@@ -11,5 +11,6 @@ mod lessons;
 mod released;
 mod running;
 mod support;
+mod system;
 mod untested;
 mod variants;

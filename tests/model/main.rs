@@ -2,6 +2,7 @@
 
 mod closed_forms;
 mod rules;
+mod system;
 
 use herdsim::Scenario;
 

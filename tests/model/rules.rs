@@ -4,15 +4,15 @@ use super::scenario;
 use herdsim::Metric::{self, *};
 use herdsim::simulate;
 
-const COLD: &str = "keys.k.start=cold";
-const ONE_SERVER: &str = "servers.count=1";
+pub const COLD: &str = "keys.k.start=cold";
+pub const ONE_SERVER: &str = "servers.count=1";
 
-fn burst(at: &str, requests: u32) -> String {
+pub fn burst(at: &str, requests: u32) -> String {
     format!("{{at='{at}', kind='burst', requests={requests}}}")
 }
 
 #[track_caller]
-fn expect(strategy: &str, changes: &[&str], events: &[&str], expected: &[(Metric, f64)]) {
+pub fn expect(strategy: &str, changes: &[&str], events: &[&str], expected: &[(Metric, f64)]) {
     let scenario = scenario(changes).with(&format!("events=[{}]", events.join(","))).unwrap();
     let outcome = simulate(&scenario, strategy, 1).unwrap();
     let measured: Vec<_> = expected.iter().map(|&(metric, _)| (metric, outcome.get(metric).unwrap())).collect();

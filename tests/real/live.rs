@@ -41,6 +41,7 @@ fn what_a_real_server_cannot_do_is_refused_and_an_absent_one_is_named() {
         ),
         (format!("{postgres} --set \"events=[{{at='0s', kind='db-outage'}}]\""), 2, "cannot apply a db-outage".into()),
         (format!("{redis} --set cache.scope=per-server"), 2, "cache.scope".into()),
+        (format!("{redis} --set cache.capacity=5"), 2, "decides for itself what to evict".into()),
         (format!("{postgres} --check 'db_saturated < 1s'"), 2, "cannot measure `db_saturated`".into()),
         (postgres.replace(ENCODED_PASSWORD, PASSWORD), 2, "percent-encode".into()),
         (redis, 3, format!("Redis at 127.0.0.1:{port}")),
@@ -79,6 +80,23 @@ fn real_servers_agree_with_the_simulator() {
             assert!((queries - expected).abs() <= (0.15 * expected).max(2.0), "{measured:?}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs redis-server"]
+fn invalidations_and_the_local_tier_work_on_real_redis() {
+    let scenario =
+        "duration = '1s'\nstrategies = ['swr', 'expire', 'update', 'local']\nclients.rate = 0\nservers.count = 1
+        keys = [{ name = 'k', ttl = '1h', query = '100ms', invalidations = 100 }]
+        events = [{ at = '500ms', kind = 'burst', requests = 5 }, { at = '900ms', kind = 'burst', requests = 5 }]
+        variants.expire = { use = 'swr', keys.k.on_invalidate = 'expire' }
+        variants.update = { use = 'swr', keys.k.on_invalidate = 'update' }
+        variants.local = { use = 'swr', cache.local.ttl = '1s' }";
+    let redis = Server::redis();
+    let ran =
+        Folder::holding(scenario).run(&format!("live s.toml --redis {} --format csv", redis.redis_url())).exits(0);
+    let counts = [("swr", "misses"), ("expire", "stale"), ("update", "hits"), ("local", "local_hits")];
+    assert_eq!(counts.map(|(row, metric)| ran.get(row, metric)), [10.0, 10.0, 10.0, 5.0]);
 }
 
 #[test]

@@ -53,6 +53,7 @@ fn what_a_probe_cannot_do_or_measure_is_refused() {
         ("--check 'swr: recovered'", "the probe's row is \"target\""),
         ("--check 'db_queries < 5% of none'", "one row"),
         ("--set \"events=[{at='0s', kind='flush'}]\"", "cannot apply a flush"),
+        ("--set \"events=[{at='0s', kind='deploy', every='1s'}]\"", "cannot apply a deploy"),
         ("--set keys.page.invalidations=1", "invalidations"),
         ("--set keys.page.ttl=1500ms", "whole seconds"),
         ("--url http://127.0.0.1/", "put {key}"),

@@ -1,5 +1,7 @@
 //! Every copy of every key, in as little memory as the run allows.
 
+use super::Reply;
+use super::recency::Recency;
 use crate::scenario::Setup;
 use crate::strategy::{Entry, Value};
 use crate::units::{Key, Time};
@@ -13,6 +15,9 @@ pub struct Entries {
     expires: Vec<i64>,
     query_took: Vec<i64>,
     values: Vec<u32>,
+    /// `None` if every key fits. An entry that it does not hold has been evicted, though its fields remain.
+    recency: Option<Recency>,
+    pub evictions: u64,
 }
 
 impl Entries {
@@ -23,6 +28,8 @@ impl Entries {
             expires: vec![0; length(true)],
             query_took: vec![0; length(setup.strategy.techniques.need_query_times())],
             values: vec![0; length(setup.has_invalidations())],
+            recency: setup.evicting_capacity().map(|capacity| Recency::new(length(true), setup.copies(), capacity)),
+            evictions: 0,
         }
     }
 
@@ -31,9 +38,26 @@ impl Entries {
         key.id as usize * self.copies + copy
     }
 
-    #[inline]
+    /// Looks without making the entry more recent.
     pub fn get(&self, key: Key, copy: usize) -> Option<Entry> {
         let place = self.place(key, copy);
+        self.fields(place).filter(|_| self.recency.as_ref().is_none_or(|recency| recency.holds(place)))
+    }
+
+    #[inline(always)]
+    pub fn read(&mut self, key: Key, copy: usize, now: Time) -> Reply {
+        let place = self.place(key, copy);
+        let Some(entry) = self.fields(place) else { return Reply::Refused };
+        match &mut self.recency {
+            Some(recency) if recency.holds(place) => recency.touch(place, copy),
+            Some(_) => return if now < entry.expires { Reply::Evicted } else { Reply::Refused },
+            None => {}
+        }
+        Reply::Found(entry)
+    }
+
+    #[inline]
+    fn fields(&self, place: usize) -> Option<Entry> {
         let expires = Some(self.expires[place]).filter(|&stored| stored != 0)?;
         Some(Entry {
             expires: Time(expires ^ PRESENT),
@@ -43,7 +67,29 @@ impl Entries {
     }
 
     #[inline]
-    pub fn set(&mut self, key: Key, copy: usize, entry: Entry) {
+    pub fn write(&mut self, key: Key, copy: usize, entry: Entry) {
+        self.set_fields(key, copy, entry);
+        self.admit(key, copy);
+    }
+
+    /// Gives the entry its place, as the most recent.
+    #[inline]
+    pub fn admit(&mut self, key: Key, copy: usize) {
+        let place = self.place(key, copy);
+        if let Some(recency) = &mut self.recency {
+            self.evictions += u64::from(recency.insert(place, copy));
+        }
+    }
+
+    pub fn expire(&mut self, key: Key, copy: usize, now: Time) {
+        if let Some(entry) = self.fields(self.place(key, copy)) {
+            self.set_fields(key, copy, Entry { expires: entry.expires.min(now), ..entry });
+        }
+    }
+
+    /// In a cache that evicts, this gives the entry no place.
+    #[inline]
+    pub fn set_fields(&mut self, key: Key, copy: usize, entry: Entry) {
         let place = self.place(key, copy);
         self.expires[place] = entry.expires.0 ^ PRESENT;
         if let Some(query_took) = self.query_took.get_mut(place) {
@@ -57,11 +103,17 @@ impl Entries {
     pub fn remove(&mut self, key: Key, copy: usize) {
         let place = self.place(key, copy);
         self.expires[place] = 0;
+        if let Some(recency) = &mut self.recency {
+            recency.remove(place, copy);
+        }
     }
 
     /// Asks the processor to fetch a key's entry: among millions, it is in no cache of its own.
     #[inline]
     pub fn prefetch(&self, key: Key) {
         branches::prefetch_read_data::<_, 0>(self.expires.as_ptr().wrapping_add(self.place(key, 0)));
+        if let Some(recency) = &self.recency {
+            recency.prefetch(self.place(key, 0));
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The in-process cache. It knows each reply at once, and says how long that takes to arrive.
 
-use super::{Command, Entries, Outage, Reply, Store};
+use super::{Change, Command, Entries, Outage, Reply, Store};
 use crate::model::{Keyspace, Ticket, World};
 use crate::strategy::Token;
 use crate::units::{Batched, Delay, Key, Random, Stream, Time};
@@ -81,10 +81,9 @@ impl Store for FakeCache {
         }
         let mut reply = Reply::Done;
         match command {
-            Command::Read { copy } | Command::Peek { copy } => {
-                reply = self.entries.get(key, copy).map_or(Reply::Refused, Reply::Found)
-            }
-            Command::Write { copy, entry, .. } => self.entries.set(key, copy, entry),
+            Command::Read { copy } => reply = self.entries.read(key, copy, now),
+            Command::Peek { copy } => reply = self.entries.get(key, copy).map_or(Reply::Refused, Reply::Found),
+            Command::Write { copy, entry, .. } => self.entries.write(key, copy, entry),
             Command::TryLock { token, ttl } => reply = self.try_lock(key, token, now, ttl),
             Command::Release { owner } => self.release(key, owner),
         }
@@ -101,6 +100,17 @@ impl Store for FakeCache {
         for (key, copy) in entries {
             self.entries.remove(key, copy);
         }
+    }
+
+    fn change(&mut self, now: Time, key: Key, copy: usize, change: Change) {
+        match change {
+            Change::Expire => self.entries.expire(key, copy, now),
+            Change::Update { entry, .. } => self.entries.write(key, copy, entry),
+        }
+    }
+
+    fn evictions(&self) -> u64 {
+        self.entries.evictions
     }
 
     fn set_outage(&mut self, event: usize, outage: Option<Outage>) {

@@ -2,10 +2,13 @@
 
 mod entries;
 mod fake;
+mod local;
+mod recency;
 mod starting;
 mod store;
 
 pub use entries::Entries;
 pub use fake::FakeCache;
+pub use local::LocalTiers;
 pub use starting::{StartingEntries, fill};
-pub use store::{Command, Outage, Reply, Store};
+pub use store::{Change, Command, Outage, Reply, Store};

@@ -10,24 +10,59 @@ use crate::units::{Key, Random, Stream, Time};
 /// The entries as the scenario has them, and then as the strategy prepares them.
 pub fn fill(setup: &Setup, seed: u64, keys: &Keyspace, pipeline: &Pipeline, recorder: &mut Recorder) -> Entries {
     let (mut entries, mut groups) = (Entries::new(setup), Vec::new());
+    let mut latest_reads =
+        setup.evicting_capacity().map(|capacity| LatestReads { capacity, copies: vec![Vec::new(); setup.copies()] });
     for (index, group) in setup.fields.keys.iter().enumerate() {
         let mut starting = StartingEntries::new(setup, seed, index);
         for (key, rank) in keys.of_group(index).zip(1..).take_while(|_| group.starts_cached()) {
             for copy in 0..setup.copies() {
-                entries.set(key, copy, starting.draw(rank));
+                entries.set_fields(key, copy, starting.draw(rank));
+                if let Some(latest_reads) = &mut latest_reads {
+                    latest_reads.add(key, copy, starting.last_read(rank));
+                }
             }
         }
         groups.push(starting);
     }
-    let mut cache = Filling { entries, groups, copies: setup.copies(), keys, pipeline, recorder };
+    if let Some(latest_reads) = latest_reads {
+        latest_reads.admit_into(&mut entries);
+    }
+    let mut cache = Filling { entries, groups, setup, keys, pipeline, recorder };
     setup.strategy.techniques.before_start(&mut cache);
+    cache.entries.evictions = 0;
     cache.entries
+}
+
+/// For each copy, the keys that were read last: how long ago as the bits of an `f32`, above the key's id.
+struct LatestReads {
+    capacity: usize,
+    copies: Vec<Vec<u64>>,
+}
+
+impl LatestReads {
+    fn add(&mut self, key: Key, copy: usize, ago: Time) {
+        let reads = &mut self.copies[copy];
+        reads.push(u64::from((ago.0 as f32).to_bits()) << 32 | u64::from(key.id));
+        if reads.len() > 2 * self.capacity {
+            reads.select_nth_unstable(self.capacity);
+            reads.truncate(self.capacity);
+        }
+    }
+
+    fn admit_into(self, entries: &mut Entries) {
+        for (copy, mut reads) in self.copies.into_iter().enumerate() {
+            reads.sort_unstable();
+            for &read in reads.iter().take(self.capacity).rev() {
+                entries.admit(Key { id: read as u32, ..Key::default() }, copy);
+            }
+        }
+    }
 }
 
 struct Filling<'a> {
     entries: Entries,
     groups: Vec<StartingEntries<'a>>,
-    copies: usize,
+    setup: &'a Setup,
     keys: &'a Keyspace,
     pipeline: &'a Pipeline,
     recorder: &'a mut Recorder,
@@ -35,7 +70,7 @@ struct Filling<'a> {
 
 impl StartingCache for Filling<'_> {
     fn hottest_entries(&self, keys: usize) -> Box<dyn Iterator<Item = (Key, usize)>> {
-        self.keys.hottest_entries(keys, self.copies)
+        self.keys.hottest_entries(keys, self.setup)
     }
 
     fn can_serve(&self, key: Key, copy: usize) -> bool {
@@ -43,7 +78,7 @@ impl StartingCache for Filling<'_> {
     }
 
     fn load(&mut self, key: Key, copy: usize) {
-        self.entries.set(key, copy, self.groups[key.group as usize].draw_just_written());
+        self.entries.write(key, copy, self.groups[key.group as usize].draw_just_written());
         self.recorder.prewarmed(key);
     }
 }
@@ -58,6 +93,9 @@ pub struct StartingEntries<'a> {
     /// The group's requests in a nanosecond, for one copy of the cache.
     rate: f64,
     first_half: Time,
+    /// Of the staggered entry that was drawn last.
+    last_read: Time,
+    last_reads: Random,
     ages: Random,
     ttls: Random,
 }
@@ -70,8 +108,10 @@ impl<'a> StartingEntries<'a> {
             techniques: &setup.strategy.techniques,
             query_took: group.query.median(),
             bands: group.bands().into_iter().rev().collect(),
-            rate: setup.steady_rate() * setup.share_of_traffic(index) / setup.copies() as f64 / 1e9,
+            rate: setup.starting_rate() * setup.share_of_traffic(index) / setup.copies() as f64 / 1e9,
             first_half: setup.fields.duration.times(0.5),
+            last_read: Time::ZERO,
+            last_reads: Random::numbered(seed, Stream::LastReads, index),
             ages: Random::numbered(seed, Stream::Ages, index),
             ttls: Random::numbered(seed, Stream::StartingJitter, index),
         }
@@ -87,15 +127,28 @@ impl<'a> StartingEntries<'a> {
         Entry { expires, ..entry }
     }
 
+    /// The requests in a nanosecond for a key that is no hotter than the last.
+    fn rate_of(&mut self, rank: u32) -> f64 {
+        while self.bands.pop_if(|band| rank >= band.first_rank + band.width).is_some() {}
+        self.rate * self.bands.last().map_or(0.0, |band| band.share)
+    }
+
+    /// How long before time 0 the entry that was drawn last was read.
+    fn last_read(&mut self, rank: u32) -> Time {
+        match self.group.start {
+            Start::Staggered => self.last_read,
+            Start::Warm | Start::Cold => Time::from_nanos(self.last_reads.exponential() / self.rate_of(rank)),
+        }
+    }
+
     /// The key's last read either found it fresh, at any age, or loaded it.
     fn draw_steady_expiry(&mut self, rank: u32, ttl: Time) -> Time {
-        while self.bands.pop_if(|band| rank >= band.first_rank + band.width).is_some() {}
-        let rate = self.rate * self.bands.last().map_or(0.0, |band| band.share);
-        let last_read = Time::from_nanos(self.ages.exponential() / rate);
+        let rate = self.rate_of(rank);
+        self.last_read = Time::from_nanos(self.ages.exponential() / rate);
         // A cycle is a TTL, and then the wait for the next read. One draw places the last read in it.
         let (cycle, place) = (ttl.as_nanos() + 1.0 / rate, self.ages.unit());
         let age = Some(Time::from_nanos(cycle * place)).filter(|&age| age < ttl).unwrap_or_default();
-        let expires = ttl - age - last_read;
+        let expires = ttl - age - self.last_read;
         if rank > 1 {
             return expires;
         }

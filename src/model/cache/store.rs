@@ -1,7 +1,7 @@
 //! What the servers ask of a cache, fake or real.
 
 use crate::model::Ticket;
-use crate::strategy::{Entry, Token};
+use crate::strategy::{Entry, Token, Value};
 use crate::units::{Delay, Key, Time};
 
 /// `copy` is 0 for a shared cache, and otherwise the server's number.
@@ -36,9 +36,20 @@ pub enum Reply {
     Found(Entry),
     /// There is no entry, or the lock is another's.
     Refused,
+    /// There is no entry, and there would be a fresh one if the cache were larger.
+    Evicted,
+    /// From the server's own tier, and not from the store.
+    Local(Value),
     Done,
     /// The key's shard is dead.
     Failed,
+}
+
+/// What a writer does to an entry, other than delete it.
+#[derive(Clone, Copy)]
+pub enum Change {
+    Expire,
+    Update { entry: Entry, keep_until: Time },
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +68,14 @@ pub trait Store {
     /// Deletes these copies of these keys. It takes no time, and no outage stops it.
     fn remove(&mut self, entries: &mut dyn Iterator<Item = (Key, usize)>);
 
+    /// Likewise changes an entry.
+    fn change(&mut self, now: Time, key: Key, copy: usize, change: Change);
+
+    /// Entries that writes have pushed out. Scenarios that would limit a real cache are refused.
+    fn evictions(&self) -> u64 {
+        0
+    }
+
     /// Starts an event's outage, or with `None` ends it. Scenarios that would do this to a real cache are refused.
     fn set_outage(&mut self, _event: usize, _outage: Option<Outage>) {}
 
@@ -72,6 +91,14 @@ impl Store for Box<dyn Store> {
 
     fn remove(&mut self, entries: &mut dyn Iterator<Item = (Key, usize)>) {
         (**self).remove(entries);
+    }
+
+    fn change(&mut self, now: Time, key: Key, copy: usize, change: Change) {
+        (**self).change(now, key, copy, change);
+    }
+
+    fn evictions(&self) -> u64 {
+        (**self).evictions()
     }
 
     fn set_outage(&mut self, event: usize, outage: Option<Outage>) {

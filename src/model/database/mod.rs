@@ -39,7 +39,11 @@ pub struct Database<E> {
     load_by_key: Vec<u32>,
     /// Each key's row; empty if none ever changes.
     rows: Vec<u32>,
-    outages: u32,
+    /// Each outage's event, and how long it takes a query to fail. The latest decides.
+    outages: Vec<(usize, Delay)>,
+    failure_latencies: Random,
+    /// Queries that were sent during an outage, and have yet to fail.
+    failing: usize,
     /// The factor of each slowdown event under way, and their product.
     slowdowns: BTreeMap<usize, f64>,
     slowdown: f64,
@@ -68,17 +72,23 @@ impl<E: Engine> Database<E> {
             running: 0,
             load_by_key: vec![0; setup.key_count()],
             rows: vec![0; if setup.has_invalidations() { setup.key_count() } else { 0 }],
-            outages: 0,
+            outages: Vec::new(),
+            failure_latencies: Random::new(seed, Stream::QueryFailures),
+            failing: 0,
             slowdowns: BTreeMap::new(),
             slowdown: 1.0,
             earlier_slowdown: (1.0, Time::ZERO),
         }
     }
 
-    /// Queries waiting or running.
+    pub fn is_down(&self) -> bool {
+        !self.outages.is_empty()
+    }
+
+    /// Queries waiting, running or failing.
     #[inline]
     pub fn load(&self) -> usize {
-        self.waiting + self.running
+        self.waiting + self.running + self.failing
     }
 
     #[inline]
@@ -118,9 +128,12 @@ impl<E: Engine> World<E> {
             let is_retry = job.request.is_some_and(|request| request.is_retry());
             self.recorder.evidence.excess.count(job.source, same_key > 0, is_retry, database.slowdown > 1.0);
         }
-        if database.outages > 0 || (must_wait && database.waiting >= database.most_waiting) {
+        if database.is_down() {
+            return self.send_into_outage(id);
+        }
+        if must_wait && database.waiting >= database.most_waiting {
             self.recorder.db_failed += 1;
-            return Err(if database.outages > 0 { Error::DatabaseDown } else { Error::DatabaseFull });
+            return Err(Error::DatabaseFull);
         }
         database.load_by_key[key.id as usize] += 1;
         if job.source != Source::Uncacheable {
@@ -143,6 +156,28 @@ impl<E: Engine> World<E> {
         } else {
             self.run_query(ticket, key, work);
             self.timers.set(Due::QueryEnd, self.database.engine.next_end());
+        }
+        self.record_load();
+        Ok(())
+    }
+
+    #[cold]
+    fn send_into_outage(&mut self, id: JobId) -> Result<(), Error> {
+        let (database, ticket) = (&mut self.database, self.jobs.ticket(id));
+        let takes =
+            database.outages.last().map_or(Time::ZERO, |(_, latency)| latency.draw(&mut database.failure_latencies));
+        if takes == Time::ZERO {
+            self.recorder.db_failed += 1;
+            return Err(Error::DatabaseDown);
+        }
+        let job = &mut self.jobs[id];
+        job.go_to(Step::Failure, self.now);
+        job.query_sent = self.now;
+        database.load_by_key[job.key.id as usize] += 1;
+        database.failing += 1;
+        self.timers.fail_query_at(self.now + takes, ticket);
+        if let Some(timeout) = database.timeout {
+            self.timers.set_deadline(Deadline::Query, self.now + timeout, ticket, &self.jobs);
         }
         self.record_load();
         Ok(())
@@ -185,12 +220,16 @@ impl<E: Engine> World<E> {
         if !job.awaits_query() {
             return;
         }
-        let (key, was_waiting) = (job.key, job.step == Step::Connection);
+        let (key, step) = (job.key, job.step);
         job.go_to(Step::Layer, self.now);
         self.jobs.void_ticket(id);
         self.recorder.db_failed += 1;
-        if was_waiting {
-            self.database.waiting -= 1;
+        if step != Step::Query {
+            if step == Step::Connection {
+                self.database.waiting -= 1
+            } else {
+                self.database.failing -= 1
+            }
             self.database.load_by_key[key.id as usize] -= 1;
             // The oldest give up first, so this keeps void tickets from piling up.
             while self.database.queue.pop_front_if(|(ticket, _)| !self.jobs.is_valid(*ticket)).is_some() {}
@@ -221,7 +260,7 @@ impl<E: Engine> World<E> {
     }
 
     /// Fails every query. The service must hear of those with these tickets, the oldest first.
-    pub(super) fn take_database_down(&mut self) -> Vec<Ticket> {
+    pub(super) fn take_database_down(&mut self, event: usize, latency: Delay) -> Vec<Ticket> {
         let failed = self.jobs_awaiting_queries();
         for &job in &failed {
             self.give_up_query(job);
@@ -229,14 +268,15 @@ impl<E: Engine> World<E> {
         for query in self.database.engine.stop_all() {
             self.database.load_by_key[query.key.id as usize] -= 1;
         }
-        (self.database.running, self.database.outages) = (0, self.database.outages + 1);
+        self.database.running = 0;
+        self.database.outages.push((event, latency));
         self.timers.set(Due::QueryEnd, Time::NEVER);
         self.record_load();
         failed.into_iter().map(|job| self.jobs.ticket(job)).collect()
     }
 
-    pub(super) fn bring_database_back(&mut self) {
-        self.database.outages -= 1;
+    pub(super) fn bring_database_back(&mut self, event: usize) {
+        self.database.outages.retain(|&(other, _)| other != event);
     }
 
     /// The one with the oldest query first.

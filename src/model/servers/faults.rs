@@ -1,11 +1,11 @@
-//! The events that hit the cache or the servers.
+//! The events and invalidations that hit the cache or the servers.
 
 use super::Servers;
 use crate::metrics::{Cause, Source};
-use crate::model::{Edge, Engine, Job, Outage, Step, Store};
-use crate::scenario::Effect;
-use crate::strategy::Purpose;
-use crate::units::Key;
+use crate::model::{Change, Edge, Engine, Job, Outage, Step, Store};
+use crate::scenario::{Effect, OnInvalidate};
+use crate::strategy::{Entry, Purpose};
+use crate::units::{Key, Time};
 use itertools::Itertools;
 
 /// A warmer writes to a server's copy, but does not die with it.
@@ -14,7 +14,7 @@ fn runs_on_its_server(job: &Job) -> bool {
 }
 
 impl<C: Store, E: Engine> Servers<C, E> {
-    pub(super) fn apply_fault(&mut self, event: usize, edge: Edge) {
+    pub(super) fn apply_fault(&mut self, event: usize, batch: usize, edge: Edge) {
         match (self.world.setup.events[event].effect, edge) {
             (Effect::Flush { share }, Edge::Start) => self.flush(event, share),
             (Effect::CacheOutage { share, latency }, Edge::Start) => {
@@ -23,7 +23,40 @@ impl<C: Store, E: Engine> Servers<C, E> {
             (Effect::CacheOutage { .. }, Edge::End) => self.store.set_outage(event, None),
             (Effect::ServerCrash { count }, Edge::Start) => self.crash(event, count),
             (Effect::ServerCrash { .. }, Edge::End) => self.restart(event),
+            (Effect::Deploy { batch: size, down, .. }, _) => {
+                let servers = batch * size..((batch + 1) * size).min(self.world.setup.fields.servers.count.get());
+                let servers = servers.map(|server| server as u32).collect_vec();
+                if edge == Edge::Start {
+                    self.fleet.begin_deploy(&servers);
+                }
+                if edge == Edge::End || down == Time::ZERO {
+                    self.fleet.end_deploy(&servers);
+                    self.empty_caches_of(&servers);
+                }
+            }
             _ => {}
+        }
+    }
+
+    pub(super) fn tell_cache_of_change(&mut self, key: Key) {
+        let (now, copies, group) =
+            (self.world.now, 0..self.world.setup.copies(), &self.world.setup.fields.keys[key.group as usize]);
+        let change = match group.on_invalidate {
+            OnInvalidate::Expire => Change::Expire,
+            OnInvalidate::Update if group.cacheable => {
+                let entry = Entry {
+                    expires: now + group.ttl,
+                    query_took: group.query.median(),
+                    value: self.world.database.row(key),
+                };
+                Change::Update { entry, keep_until: self.pipeline.served_until(key, &entry) }
+            }
+            OnInvalidate::Update | OnInvalidate::Delete => {
+                return self.store.remove(&mut copies.map(|copy| (key, copy)));
+            }
+        };
+        for copy in copies {
+            self.store.change(now, key, copy, change);
         }
     }
 
@@ -51,12 +84,21 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
     }
 
-    /// Nobody reads a dead server's copy, so it is enough to empty it when the server is back.
+    /// Nobody reads a dead server's cache, so it is enough to empty it when the server is back.
     fn restart(&mut self, event: usize) {
         let restarted = self.fleet.restart(event);
+        self.empty_caches_of(&restarted);
+    }
+
+    fn empty_caches_of(&mut self, servers: &[u32]) {
         if self.has_cache_each {
-            let copies = restarted.iter().map(|&server| server as usize);
+            let copies = servers.iter().map(|&server| server as usize);
             self.store.remove(&mut self.world.keys.of_groups(None).cartesian_product(copies));
+        }
+        if let Some(local) = &mut self.local {
+            for &server in servers {
+                local.empty(self.world.now, server);
+            }
         }
     }
 }

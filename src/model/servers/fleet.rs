@@ -16,9 +16,18 @@ struct Threads {
     queue: VecDeque<Ticket>,
 }
 
+#[derive(Clone, Default)]
+struct State {
+    has_crashed: bool,
+    /// How many deploys have it out of service.
+    deploys: u32,
+    was_deployed: bool,
+}
+
 pub struct Fleet {
-    /// In rising order.
+    /// Those that take new attempts, in rising order.
     up: Vec<u32>,
+    states: Vec<State>,
     threads_each: usize,
     threads: Vec<Threads>,
     /// The servers that each crash has taken down.
@@ -29,7 +38,14 @@ pub struct Fleet {
 impl Fleet {
     pub fn new(count: usize, threads_each: usize, random: Random) -> Self {
         let threads = std::iter::repeat_with(Threads::default).take(count).collect();
-        Self { up: (0..count as u32).collect(), threads_each, threads, down: FxHashMap::default(), random }
+        Self {
+            up: (0..count as u32).collect(),
+            states: vec![State::default(); count],
+            threads_each,
+            threads,
+            down: FxHashMap::default(),
+            random,
+        }
     }
 
     /// A random server that is up.
@@ -38,8 +54,16 @@ impl Fleet {
         self.up.get(self.random.below(self.up.len())).copied()
     }
 
-    pub fn is_up(&self, server: u32) -> bool {
-        self.up.binary_search(&server).is_ok()
+    pub fn has_crashed(&self, server: u32) -> bool {
+        self.states[server as usize].has_crashed
+    }
+
+    pub fn any_has_crashed(&self) -> bool {
+        self.down.values().any(|servers| !servers.is_empty())
+    }
+
+    pub fn was_deployed(&self, server: u32) -> bool {
+        self.states[server as usize].was_deployed
     }
 
     #[inline]
@@ -96,23 +120,41 @@ impl Fleet {
         queue.push_back(jobs.ticket(job));
     }
 
-    /// Takes down `count` servers: those in `first`, which are up, then the lowest-numbered.
+    /// Takes down `count` servers: those in `first`, which are running, then the lowest-numbered.
     pub fn crash(&mut self, event: usize, count: usize, first: impl Iterator<Item = u32>) -> FxHashSet<u32> {
-        let victims = first.chain(self.up.iter().copied()).unique().take(count).collect_vec();
+        let running = (0..self.states.len() as u32).filter(|&server| !self.has_crashed(server));
+        let victims = first.chain(running).unique().take(count).collect_vec();
         for &server in &victims {
             self.threads[server as usize] = Threads::default();
         }
-        let dead: FxHashSet<u32> = victims.iter().copied().collect();
-        self.up.retain(|server| !dead.contains(server));
-        self.down.insert(event, victims);
-        dead
+        self.change(&victims, |state| state.has_crashed = true);
+        self.down.entry(event).or_insert(victims).iter().copied().collect()
     }
 
     /// Brings back the servers that a crash took down.
     pub fn restart(&mut self, event: usize) -> Vec<u32> {
         let servers = self.down.remove(&event).unwrap_or_default();
-        self.up.extend(&servers);
-        self.up.sort_unstable();
+        self.change(&servers, |state| state.has_crashed = false);
         servers
+    }
+
+    pub fn begin_deploy(&mut self, servers: &[u32]) {
+        self.change(servers, |state| state.deploys += 1);
+    }
+
+    pub fn end_deploy(&mut self, servers: &[u32]) {
+        self.change(servers, |state| (state.deploys, state.was_deployed) = (state.deploys - 1, true));
+    }
+
+    fn change(&mut self, servers: &[u32], change: impl Fn(&mut State)) {
+        for &server in servers {
+            let state = &mut self.states[server as usize];
+            change(state);
+            match (self.up.binary_search(&server), !state.has_crashed && state.deploys == 0) {
+                (Ok(place), false) => _ = self.up.remove(place),
+                (Err(place), true) => self.up.insert(place, server),
+                _ => {}
+            }
+        }
     }
 }

@@ -46,8 +46,11 @@ impl<'a, C: Store, E: Engine> Server<'a, C, E> {
 impl<C: Store, E: Engine> Servers<C, E> {
     #[inline]
     pub(super) fn servable(&self, key: Key, reply: Reply) -> Option<Entry> {
-        let Reply::Found(entry) = reply else { return None };
-        (self.world.now < self.pipeline.served_until(key, &entry)).then_some(entry)
+        match reply {
+            Reply::Found(entry) => (self.world.now < self.pipeline.served_until(key, &entry)).then_some(entry),
+            Reply::Local(value) => Some(Entry { expires: Time::NEVER, query_took: Time::ZERO, value }),
+            _ => None,
+        }
     }
 }
 
@@ -88,8 +91,7 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
 
     #[inline(always)]
     fn read(&self) -> impl Future<Output = Option<Entry>> {
-        let copy = self.servers().copy_of(self.number);
-        let known = self.servers().send_to_cache(self.job, self.key, Command::Read { copy });
+        let known = self.servers().read_for(self.job, self.key, self.number);
         self.entry_from(self.key, known)
     }
 
@@ -135,13 +137,13 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
 
     fn hottest_entries(&self, keys: usize) -> Box<dyn Iterator<Item = (Key, usize)>> {
         let world = &self.servers().world;
-        world.keys.hottest_entries(keys, world.setup.copies())
+        world.keys.hottest_entries(keys, &world.setup)
     }
 
     async fn turn_to_absent(&self, key: Key, copy: usize) -> bool {
         let known = {
             let servers = &mut *self.servers();
-            if servers.has_cache_each && !servers.fleet.is_up(copy as u32) {
+            if servers.has_cache_each && servers.fleet.has_crashed(copy as u32) {
                 return false;
             }
             let (now, jobs) = (servers.world.now, &mut servers.world.jobs);

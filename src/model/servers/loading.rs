@@ -123,6 +123,9 @@ impl<C: Store, E: Engine> Servers<C, E> {
             return self.pass_answer_up(id, answer);
         };
         let entry = Entry { expires: now + ttl, query_took: now - job.query_sent, value };
+        if let Some(local) = self.local.as_mut().filter(|_| job.purpose != Purpose::Warming) {
+            local.keep(now, server, key, &entry);
+        }
         let (copy, keep_until) = (self.copy_of(server), self.pipeline.served_until(key, &entry));
         self.send_before_answering(id, key, Command::Write { copy, entry, keep_until }, answer);
     }

@@ -11,11 +11,12 @@ mod reading;
 
 pub use layers::Layers;
 
-use super::cache::fill;
+use super::cache::{LocalTiers, fill};
 use super::timers::Poller;
-use super::{Edge, Engine, Entries, JobId, Reply, Request, Service, Step, Store, Ticket, World};
+use super::{Edge, Engine, Entries, JobId, Reply, Request, RunError, Service, Step, Store, Ticket, World};
+use crate::metrics::Outcome;
 use crate::scenario::{Effect, Scope};
-use crate::strategy::{Answer, Entry, Pipeline};
+use crate::strategy::{Answer, Entry, Pipeline, Purpose};
 use crate::units::{Key, Random, Stream, Time};
 use fleet::Fleet;
 use itertools::Itertools;
@@ -26,6 +27,7 @@ use std::collections::VecDeque;
 pub struct Servers<C, E> {
     pub world: World<E>,
     pub store: C,
+    local: Option<LocalTiers>,
     pipeline: Pipeline,
     fleet: Fleet,
     has_cache_each: bool,
@@ -52,6 +54,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let servers = &setup.fields.servers;
         Self {
             store: store(entries, &world),
+            local: setup.fields.cache.local.map(|local| LocalTiers::new(local, servers.count.get())),
             pipeline,
             fleet: Fleet::new(servers.count.get(), servers.threads.get(), Random::new(seed, Stream::Routing)),
             has_cache_each: setup.fields.cache.scope == Scope::PerServer,
@@ -82,6 +85,13 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     /// Takes a reply that the store did not know when its command was sent.
     pub fn receive_reply(&mut self, ticket: Ticket, reply: Reply) {
+        let job = &self.world.jobs[ticket.job()];
+        if let (Some(local), Reply::Found(entry)) = (&mut self.local, &reply)
+            && self.world.jobs.is_valid(ticket)
+            && job.purpose != Purpose::Warming
+        {
+            local.keep(self.world.now, job.server, job.key, entry);
+        }
         if self.world.jobs.is_valid(ticket) && self.receive_for_poller(ticket.job(), reply) {
             return;
         }
@@ -169,10 +179,15 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
     }
 
     fn invalidate(&mut self, key: Key) {
-        self.store.remove(&mut (0..self.world.setup.copies()).map(|copy| (key, copy)));
+        self.tell_cache_of_change(key);
     }
 
-    fn apply_event(&mut self, event: usize, edge: Edge) {
-        self.apply_fault(event, edge);
+    fn apply_event(&mut self, event: usize, batch: usize, edge: Edge) {
+        self.apply_fault(event, batch, edge);
+    }
+
+    fn outcome(&mut self) -> Result<Outcome, RunError> {
+        self.world.recorder.evictions = self.store.evictions();
+        self.world.finish()
     }
 }

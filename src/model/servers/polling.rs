@@ -79,16 +79,14 @@ impl<C: Store, E: Engine> Servers<C, E> {
                 job.source = job.source.unless_uncacheable(Source::DeadCache);
                 Lock::Unavailable
             }
-            Reply::Refused | Reply::Found(_) => Lock::Taken,
+            _ => Lock::Taken,
         };
         self.stop_polling(poller, Polled::Lock(lock), known_at);
     }
 
     #[inline]
     pub(super) fn read_again(&mut self, poller: Poller) {
-        let command = Command::Read { copy: self.copy_of(poller.server) };
-        self.world.recorder.cache_op();
-        match self.store.send(self.world.now, poller.key, command, poller.ticket) {
+        match self.read(poller.key, poller.server, poller.ticket) {
             Some((reply, takes)) => self.after_reading(poller, reply, self.world.now + takes),
             None => self.await_store(poller, None),
         }

@@ -3,8 +3,8 @@
 use super::Servers;
 use crate::metrics::{Cause, Found, Source};
 use crate::model::timers::Recipient;
-use crate::model::{Command, Engine, Job, JobId, Reply, Request, Step, Store};
-use crate::strategy::{Answer, Purpose, Verdict};
+use crate::model::{Command, Engine, Job, JobId, Reply, Request, Step, Store, Ticket};
+use crate::strategy::{Answer, Entry, Purpose, Verdict};
 use crate::units::{Key, Time};
 
 impl<C: Store, E: Engine> Servers<C, E> {
@@ -12,24 +12,22 @@ impl<C: Store, E: Engine> Servers<C, E> {
     pub(super) fn take_attempt(&mut self, request: Request) {
         let (now, key) = (self.world.now, request.key);
         let Some(server) = self.fleet.route() else {
-            return self.world.attempt_failed(request, Cause::Crash, Time::ZERO);
+            let cause = if self.fleet.any_has_crashed() { Cause::Crash } else { Cause::Deploy };
+            return self.world.attempt_failed(request, cause, Time::ZERO);
         };
         if !self.fleet.has_free_thread(server) {
             return self.wait_for_thread(request, server);
         }
-        self.world.recorder.cache_op();
-        let sent =
-            self.store.send(now, key, Command::Read { copy: self.copy_of(server) }, self.world.jobs.next_ticket());
-        let Some((reply, takes)) = sent else {
+        let Some((reply, takes)) = self.read(key, server, self.world.jobs.next_ticket()) else {
             self.fleet.take_thread(server);
             self.world.start_attempt(request, server, Step::FirstRead);
             return;
         };
         let verdict = self.judge(key, &reply);
-        if let (Verdict::Serve, Reply::Found(entry)) = (verdict, reply)
+        if let (Verdict::Serve, Reply::Found(Entry { value, .. }) | Reply::Local(value)) = (verdict, reply)
             && self.can_settle_early(&request, now + takes)
         {
-            self.world.recorder.outdated += u64::from(entry.value < self.world.database.row(key));
+            self.world.recorder.outdated += u64::from(value < self.world.database.row(key));
             self.world.end_request(request, now + takes, true);
             if self.fleet.are_threads_limited() {
                 self.fleet.take_thread(server);
@@ -78,18 +76,40 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let job = &mut self.world.jobs[id];
         job.go_to(Step::FirstRead, self.world.now);
         let (key, server) = (job.key, job.server);
-        if let Some(reply) = self.send_to_cache(id, key, Command::Read { copy: self.copy_of(server) }) {
+        if let Some(reply) = self.read_for(id, key, server) {
             self.note_first_read(id, reply);
         }
     }
 
+    /// Reads through the server's own tier. It gives what [`Store::send`] does.
+    #[inline(always)]
+    pub(super) fn read(&mut self, key: Key, server: u32, ticket: Ticket) -> Option<(Reply, Time)> {
+        if let Some(value) = self.local.as_mut().and_then(|local| local.get(self.world.now, server, key)) {
+            return Some((Reply::Local(value), Time::ZERO));
+        }
+        self.read_store(key, server, ticket)
+    }
+
+    #[inline(always)]
+    fn read_store(&mut self, key: Key, server: u32, ticket: Ticket) -> Option<(Reply, Time)> {
+        self.world.recorder.cache_op();
+        let (reply, takes) =
+            self.store.send(self.world.now, key, Command::Read { copy: self.copy_of(server) }, ticket)?;
+        if let (Some(local), Reply::Found(entry)) = (&mut self.local, &reply) {
+            local.keep(self.world.now + takes, server, key, entry);
+        }
+        Some((reply, takes))
+    }
+
     /// Sends a read for which the job waits, and gives the reply if it is known already.
     #[inline(always)]
-    pub(super) fn send_to_cache(&mut self, job: JobId, key: Key, command: Command) -> Option<Reply> {
-        let (now, ticket) = (self.world.now, self.world.jobs.ticket(job));
-        self.world.recorder.cache_op();
-        let (reply, takes) = self.store.send(now, key, command, ticket)?;
-        self.world.timers.reply_at(now + takes, Recipient::Job(ticket));
+    pub(super) fn read_for(&mut self, job: JobId, key: Key, server: u32) -> Option<Reply> {
+        let ticket = self.world.jobs.ticket(job);
+        // A refresh asks whether another has replaced the entry, which its own server's copy cannot tell.
+        let passes_local = self.local.is_none() || self.world.jobs[job].purpose == Purpose::Refresh;
+        let (reply, takes) =
+            if passes_local { self.read_store(key, server, ticket) } else { self.read(key, server, ticket) }?;
+        self.world.timers.reply_at(self.world.now + takes, Recipient::Job(ticket));
         Some(reply)
     }
 
@@ -108,6 +128,11 @@ impl<C: Store, E: Engine> Servers<C, E> {
                 found = if now < entry.expires { Found::Fresh } else { Found::Stale { by: now - entry.expires } };
             }
         }
+        if let Reply::Local(value) = *reply {
+            (verdict, found) = (Verdict::Serve, Found::Fresh);
+            self.world.recorder.local_hits += 1;
+            self.world.recorder.evidence.outdated_local_hits += u64::from(value < self.world.database.row(key));
+        }
         self.world.recorder.first_read(key, found);
         verdict
     }
@@ -121,8 +146,11 @@ impl<C: Store, E: Engine> Servers<C, E> {
                 (job.has_found, job.found_expires, job.found) = (true, entry.expires, entry.value);
                 if verdict == Verdict::Miss { Source::Expired } else { Source::Refresh }
             }
+            Reply::Local(value) => return job.found = value,
             _ if !self.pipeline.is_cacheable(job.key) => Source::Uncacheable,
             Reply::Failed => Source::DeadCache,
+            Reply::Evicted => Source::Evicted,
+            _ if self.has_cache_each && self.fleet.was_deployed(job.server) => Source::Deployed,
             _ => Source::Absent,
         };
         self.world.recorder.evidence.misses[job.source] += u64::from(verdict == Verdict::Miss);

@@ -2,13 +2,13 @@
 
 use crate::executor::Calendar;
 use crate::scenario::Traffic;
-use crate::units::{Batched, Delay, Random, Time};
+use crate::units::{Batched, Delay, Random, Rate, Time};
 
 pub struct Arrivals {
     /// [`Time::NEVER`] if no more are in sight before `until`.
     pub next: Time,
     until: Time,
-    /// Gaps between arrivals, or times spent thinking.
+    /// Gaps between arrivals, the times of arrivals along a curve, or times spent thinking.
     pauses: Batched<Time>,
     process: Process,
 }
@@ -17,6 +17,7 @@ enum Process {
     Open {
         mean_gap: f64,
     },
+    Curve(Climber),
     /// Clients are all alike, so a thinking one is only the instant at which it stops.
     Closed {
         think: Delay,
@@ -25,9 +26,12 @@ enum Process {
 }
 
 impl Arrivals {
-    pub fn new(traffic: Traffic, until: Time, mut random: Random) -> Self {
-        let process = match traffic {
-            Traffic::Open { rate } => Process::Open { mean_gap: 1e9 / rate },
+    pub fn new(traffic: &Traffic, until: Time, mut random: Random) -> Self {
+        let process = match *traffic {
+            Traffic::Open { ref rate } => match *rate.points() {
+                [(_, flat)] => Process::Open { mean_gap: 1e9 / flat },
+                _ => Process::Curve(Climber { rate: rate.clone(), at: Time::ZERO, passed: 0 }),
+            },
             Traffic::Closed { clients, think } => {
                 let mut thinking = Box::new(Calendar::new());
                 for at in (0..clients).map(|_| think.draw_remainder(&mut random)).filter(|&at| at < until) {
@@ -51,6 +55,11 @@ impl Arrivals {
                 self.next = if next < self.until { next } else { Time::NEVER };
                 None
             }
+            Process::Curve(climber) => {
+                let next = self.pauses.next(|random| climber.advance(random.exponential()));
+                self.next = if next < self.until { next } else { Time::NEVER };
+                None
+            }
             Process::Closed { think, thinking } => {
                 let pause = self.pauses.next(|random| think.draw(random).max(Time::TICK));
                 self.next = thinking.pop();
@@ -70,5 +79,36 @@ impl Arrivals {
                 thinking.push(at);
             }
         }
+    }
+}
+
+/// Moves along a rate's curve, by the number of arrivals that is to be expected.
+struct Climber {
+    rate: Rate,
+    at: Time,
+    /// How many of the curve's points are not after `at`.
+    passed: usize,
+}
+
+impl Climber {
+    fn advance(&mut self, mut expected: f64) -> Time {
+        let points = self.rate.points();
+        while let Some(&(end, end_rate)) = points.get(self.passed) {
+            let (start, start_rate) =
+                self.passed.checked_sub(1).map_or((Time::ZERO, end_rate), |before| points[before]);
+            let (slope, left) =
+                ((end_rate - start_rate) / (end - start).max(Time::TICK).as_secs(), (end - self.at).as_secs());
+            let rate = (end_rate - slope * left).max(0.0);
+            let until_end = left * rate.midpoint(end_rate);
+            if expected < until_end {
+                // Solves rate × t + slope × t² / 2 = expected, in the form that is exact for a small slope.
+                let seconds = 2.0 * expected / (rate + (rate * rate + 2.0 * slope * expected).max(0.0).sqrt());
+                self.at = (self.at + Time::from_nanos(1e9 * seconds)).min(end);
+                return self.at;
+            }
+            (expected, self.at, self.passed) = (expected - until_end, end, self.passed + 1);
+        }
+        self.at = (self.at + Time::from_nanos(1e9 * expected / points[points.len() - 1].1)).min(Time::LONGEST);
+        self.at
     }
 }

@@ -25,8 +25,8 @@ pub struct Events {
     setup: Arc<Setup>,
     /// When each event starts, under this strategy and seed.
     pub starts: Vec<Time>,
-    /// The starts and ends that are still to come, the next one last.
-    edges: Vec<(Time, Edge, usize)>,
+    /// The starts and ends that are still to come, the next one last. Each has its event, and for a deploy its batch.
+    edges: Vec<(Time, Edge, usize, usize)>,
     extras: TimeQueue<Extra>,
     senders: Vec<Sender>,
     /// One stream for each key group.
@@ -48,8 +48,21 @@ impl Events {
     pub fn new(setup: &Arc<Setup>, starts: Vec<Time>, seed: u64) -> Self {
         let (mut edges, mut senders) = (Vec::new(), Vec::new());
         for (index, (event, &start)) in setup.events.iter().zip(&starts).enumerate() {
-            edges.push((start, Edge::Start, index));
-            edges.extend(event.lasts.map(|lasts| (start + lasts, Edge::End, index)));
+            let (starts, lasts) = match event.effect {
+                Effect::Deploy { every, batch, down } => {
+                    let starts = (0..setup.fields.servers.count.get().div_ceil(batch))
+                        .map(|number| start + every.times(number as f64));
+                    (
+                        starts.take_while(|&at| at < setup.fields.duration).collect(),
+                        Some(down).filter(|&down| down > Time::ZERO),
+                    )
+                }
+                _ => (vec![start], event.lasts),
+            };
+            for (batch, start) in starts.into_iter().enumerate() {
+                edges.push((start, Edge::Start, index, batch));
+                edges.extend(lasts.map(|lasts| (start + lasts, Edge::End, index, batch)));
+            }
             let random = Random::numbered(seed, Stream::Event, index);
             senders.push(Sender { random, current: start, next: None, progress: 0.0 });
         }
@@ -68,9 +81,9 @@ impl Events {
         self.edges.last().map_or(Time::NEVER, |&(at, ..)| at)
     }
 
-    /// The next edge and its event, if it is at `instant`.
-    pub fn take_edge(&mut self, instant: Time) -> Option<(Edge, usize)> {
-        self.edges.pop_if(|(at, ..)| *at == instant).map(|(_, edge, event)| (edge, event))
+    /// The next edge with its event and batch, if it is at `instant`.
+    pub fn take_edge(&mut self, instant: Time) -> Option<(Edge, usize, usize)> {
+        self.edges.pop_if(|(at, ..)| *at == instant).map(|(_, edge, event, batch)| (edge, event, batch))
     }
 
     pub fn next_extra(&self) -> Time {

@@ -1,7 +1,7 @@
 //! The keys, and how popular each is.
 
 use super::alias::AliasTable;
-use crate::scenario::{self, KeyGroup};
+use crate::scenario::{self, KeyGroup, Setup};
 use crate::units::{Key, Random};
 use itertools::Itertools;
 use std::ops::Range;
@@ -82,21 +82,24 @@ impl Keyspace {
         Some(Key { id, group: group as u32 })
     }
 
-    /// Each copy of the hottest `keys` cacheable keys of all groups, hottest first.
-    pub fn hottest_entries(&self, keys: usize, copies: usize) -> Box<dyn Iterator<Item = (Key, usize)>> {
+    /// Each copy of the hottest `keys` cacheable keys of all groups, hottest first. Never more than the cache holds,
+    /// since writing those would push the hottest out.
+    pub fn hottest_entries(&self, keys: usize, setup: &Setup) -> Box<dyn Iterator<Item = (Key, usize)>> {
+        let (keys, copies) = (keys.min(setup.fields.cache.capacity.get()), setup.copies());
+        Box::new(self.hottest().take(keys).flat_map(move |key| (0..copies).map(move |copy| (key, copy))))
+    }
+
+    fn hottest(&self) -> impl Iterator<Item = Key> + use<> {
         let cacheable = self.groups.iter().zip(0..).filter(|(group, _)| group.cacheable);
         let bands =
             cacheable.flat_map(|(own, group)| own.heats.iter().map(move |(heat, ids)| (*heat, group, ids.clone())));
-        let in_order = bands
-            .sorted_by(|a, b| b.0.total_cmp(&a.0))
-            .flat_map(|(_, group, ids)| ids.map(move |id| Key { id, group }));
-        Box::new(in_order.take(keys).flat_map(move |key| (0..copies).map(move |copy| (key, copy))))
+        bands.sorted_by(|a, b| b.0.total_cmp(&a.0)).flat_map(|(_, group, ids)| ids.map(move |id| Key { id, group }))
     }
 }
 
 impl Group {
     fn new(group: &KeyGroup, ids: Range<u32>) -> Self {
-        let (ranks, zipf) = (group.bands(), group.zipf.0);
+        let (ranks, zipf) = (group.bands(), group.zipf());
         let heat = |rank: f64| libm::pow(rank, -zipf);
         let (mut bands, mut weights) = (Vec::new(), Vec::new());
         for &scenario::Band { first_rank, width, .. } in &ranks {
@@ -160,6 +163,6 @@ mod tests {
     fn the_hottest_keys_are_ranked_across_groups() {
         // The shares are 6/11, 3/11 and 2/11; 0.25 twice; and none.
         let keys = keyspace(&["count = 3", "count = 2\nzipf = 0\nweight = 0.5", "weight = 9\ncacheable = false"]);
-        assert_eq!(keys.hottest_entries(9, 1).map(|(key, _)| key.id).collect_vec(), [0, 1, 3, 4, 2]);
+        assert_eq!(keys.hottest().map(|key| key.id).collect_vec(), [0, 1, 3, 4, 2]);
     }
 }

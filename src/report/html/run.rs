@@ -7,7 +7,7 @@ use crate::gate::{Standing, Verdict};
 use crate::metrics::{Metric, percentile};
 use crate::report::log_axis::{LogAxis, log_height};
 use crate::report::{Block, results, verdicts};
-use crate::scenario::{Effect, Event, When};
+use crate::scenario::{Event, When};
 use crate::units::words::{counted, percent};
 use crate::units::{Share, Time};
 use itertools::Itertools;
@@ -78,7 +78,7 @@ fn over_time(results: &Results) -> Markup {
         .map(|second| (f64::from(second) / f64::from(span), clock(second)))
         .collect_vec();
     let (events, times) = usual_events(results);
-    let marks = marks(events, times, Time::start_of(span));
+    let marks = marks(events, times, fields.servers.count.get(), Time::start_of(span));
     let chart = |title, metric, value: fn(&Point) -> Option<f64>| {
         let lines = results
             .contenders
@@ -115,13 +115,9 @@ fn usual_events(results: &Results) -> (&[Event], &[Time]) {
     all.iter().rev().max_by_key(|(_, times)| counts[times]).copied().unwrap_or_default()
 }
 
-fn marks(events: &[Event], times: &[Time], span: Time) -> Vec<Mark> {
+fn marks(events: &[Event], times: &[Time], servers: usize, span: Time) -> Vec<Mark> {
     let mark = |(event, &start): (&Event, &Time)| {
-        let lasts = match event.effect {
-            Effect::Burst { over, .. } => over,
-            Effect::Flush { .. } => Time::ZERO,
-            _ => event.lasts.unwrap_or(span),
-        };
+        let lasts = event.span(servers).unwrap_or(span);
         let [from, to] = [start, (start + lasts).min(span)].map(|at| at.as_nanos() / span.as_nanos());
         Mark { from, to, label: event.effect.name().into() }
     };

@@ -1,0 +1,110 @@
+//! Exact LRU order for every copy of the cache, at eight bytes an entry.
+
+/// A ring of places for each copy. Link 0 means "in no ring", and links 1 to `copies` are the rings' own heads.
+pub struct Recency {
+    /// Each place's older and newer neighbour. A head's are the newest and the oldest.
+    links: Vec<[u32; 2]>,
+    sizes: Vec<usize>,
+    capacity: usize,
+}
+
+const OLDER: usize = 0;
+const NEWER: usize = 1;
+
+impl Recency {
+    pub fn new(places: usize, copies: usize, capacity: usize) -> Self {
+        let mut links = vec![[0; 2]; 1 + copies + places];
+        for (head, links) in links.iter_mut().enumerate().skip(1).take(copies) {
+            *links = [head as u32; 2];
+        }
+        Self { links, sizes: vec![0; copies], capacity }
+    }
+
+    #[inline]
+    fn link_of(&self, place: usize) -> usize {
+        1 + self.sizes.len() + place
+    }
+
+    #[inline]
+    pub fn holds(&self, place: usize) -> bool {
+        self.links[self.link_of(place)][OLDER] != 0
+    }
+
+    /// Makes a place that it holds the most recent.
+    #[inline]
+    pub fn touch(&mut self, place: usize, copy: usize) {
+        self.unlink(self.link_of(place));
+        self.link_as_newest(self.link_of(place), copy);
+    }
+
+    /// Makes any place the most recent, and says whether that pushed another out.
+    pub fn insert(&mut self, place: usize, copy: usize) -> bool {
+        self.remove(place, copy);
+        let is_full = self.sizes[copy] == self.capacity;
+        if is_full {
+            let oldest = self.links[1 + copy][NEWER] as usize;
+            self.remove(oldest - self.link_of(0), copy);
+        }
+        self.link_as_newest(self.link_of(place), copy);
+        self.sizes[copy] += 1;
+        is_full
+    }
+
+    pub fn remove(&mut self, place: usize, copy: usize) {
+        if self.holds(place) {
+            let link = self.link_of(place);
+            self.unlink(link);
+            self.links[link] = [0; 2];
+            self.sizes[copy] -= 1;
+        }
+    }
+
+    #[inline]
+    fn unlink(&mut self, link: usize) {
+        let [older, newer] = self.links[link];
+        self.links[older as usize][NEWER] = newer;
+        self.links[newer as usize][OLDER] = older;
+    }
+
+    #[inline]
+    fn link_as_newest(&mut self, link: usize, copy: usize) {
+        let newest = std::mem::replace(&mut self.links[1 + copy][OLDER], link as u32);
+        self.links[link] = [newest, 1 + copy as u32];
+        self.links[newest as usize][NEWER] = link as u32;
+    }
+
+    #[inline]
+    pub fn prefetch(&self, place: usize) {
+        branches::prefetch_read_data::<_, 0>(self.links.as_ptr().wrapping_add(self.link_of(place)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::{Random, Stream};
+
+    #[test]
+    fn holds_what_a_plain_list_for_each_copy_would() {
+        let (mut recency, mut lists, mut random) =
+            (Recency::new(24, 2, 5), [vec![], vec![]], Random::new(1, Stream::Keys));
+        for _ in 0..20_000 {
+            let place = random.below(24);
+            let (copy, list) = (place % 2, &mut lists[place % 2]);
+            assert_eq!(recency.holds(place), list.contains(&place));
+            list.retain(|&other| other != place);
+            match random.below(4) {
+                0 => recency.remove(place, copy),
+                1 if recency.holds(place) => {
+                    recency.touch(place, copy);
+                    list.push(place);
+                }
+                _ => {
+                    assert_eq!(recency.insert(place, copy), list.len() == 5);
+                    list.push(place);
+                    list.drain(..list.len().saturating_sub(5));
+                }
+            }
+        }
+    }
+}

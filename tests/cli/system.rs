@@ -1,0 +1,52 @@
+//! What reports say of hit ratios, eviction, the local tier and deploys, and where those are refused.
+
+use crate::support::Folder;
+
+const TAIL: &str = "duration = '30s'\nstrategies = ['none']\nclients = { rate = 2_000, timeout = '2s' }
+    keys = [{ name = 'tail', count = 20_000, ttl = '10m', query = '20ms', start = 'staggered' }]";
+
+#[test]
+fn the_header_gives_the_steady_state_that_the_run_then_shows() {
+    let (folder, changes) = (Folder::holding(TAIL), "--set keys.tail.hit_ratio=90% --set cache.capacity=2000");
+    let ran = folder.run(&format!("run s.toml {changes}")).exits(0);
+    ran.says("90% hits, 200 queries a second, 25% of 16 cores").says("implies zipf = 1.");
+    let queries = folder.run(&format!("run s.toml {changes} --format csv")).get("none", "db_queries");
+    assert!((queries / 6_000.0 - 1.0).abs() < 0.05, "{queries}");
+}
+
+#[test]
+fn a_hit_ratio_out_of_reach_is_refused_with_the_range() {
+    let ran = Folder::holding(TAIL).run("run s.toml --set keys.tail.hit_ratio=5% --set cache.capacity=2000");
+    ran.exits(2).says("keys.tail.hit_ratio").says("can be from 9.98% to 99.");
+}
+
+#[test]
+fn eviction_is_named_only_when_it_causes_the_misses() {
+    let run = |capacity| Folder::holding(TAIL).run(&format!("run s.toml --set cache.capacity={capacity}")).exits(0);
+    run(2_000).says("the cache evicted entries that were still wanted").omits("overloaded");
+    run(19_990).omits("evicted");
+    let small = "run s.toml --set cache.capacity=2000 --set keys.tail.zipf=0.5 --set database.queue=100";
+    Folder::holding(TAIL).run(small).says("the cache is too small");
+}
+
+#[test]
+fn the_local_tier_is_blamed_for_the_invalidations_that_it_hides() {
+    let run = |more| Folder::holding(TAIL).run(&format!("run s.toml --set keys.tail.invalidations=5 {more}")).exits(0);
+    run("--set cache.local.ttl=5s").says("the local tier hid invalidations").says("for up to 5s");
+    run("").omits("local tier");
+}
+
+#[test]
+fn a_deploy_is_blamed_for_the_caches_that_it_empties() {
+    let deploy = "\nevents = [{ at = '1s', kind = 'deploy', batch = 10, every = '1s', down = '1s' }]";
+    let folder = Folder::holding(&format!("{TAIL}{deploy}"));
+    let own = "run s.toml --set cache.scope=per-server --set keys.tail.start=warm --set events.0.batch=2";
+    folder.run(own).exits(0).says("a deploy emptied the servers'");
+    folder.run("run s.toml").exits(0).says("a deploy had every server down at once").omits("emptied");
+}
+
+#[test]
+fn a_local_tier_needs_a_shared_cache_behind_it() {
+    let ran = Folder::holding(TAIL).run("run s.toml --set cache.scope=per-server --set cache.local.ttl=1s");
+    ran.exits(2).says("cache.local: a local tier stands in front of a shared cache");
+}
