@@ -10,6 +10,7 @@ mod options;
 mod probe;
 mod run;
 mod session;
+mod strategies;
 mod sweep;
 mod validate;
 
@@ -48,6 +49,7 @@ enum Command {
     Capacity(capacity::Arguments),
     Live(live::Arguments),
     Probe(probe::Arguments),
+    Strategies(strategies::Arguments),
     Init(init::Arguments),
     Validate(validate::Arguments),
     /// Print the JSON Schema of scenario files, for editor completion
@@ -112,6 +114,7 @@ fn execute(command: Command) -> Result<Status, Failure> {
         Command::Capacity(arguments) => arguments.execute(),
         Command::Live(arguments) => arguments.execute(),
         Command::Probe(arguments) => arguments.execute(),
+        Command::Strategies(arguments) => arguments.execute(),
         Command::Init(arguments) => arguments.execute(),
         Command::Validate(arguments) => arguments.execute(),
         Command::Schema => print(format!("{:#}\n", Fields::schema()).as_bytes()),

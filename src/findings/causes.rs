@@ -2,7 +2,7 @@
 
 use super::observed::{HERD, Observed};
 use crate::metrics::{Cause, Metric, Source};
-use crate::scenario::{Effect, OnTimeout, Scope};
+use crate::scenario::{Effect, Scope};
 use crate::units::Time;
 use crate::units::words::{counted, grouped, listed, percent, quoted, significant};
 use itertools::Itertools;
@@ -54,10 +54,23 @@ fn explain(run: &Observed, cause: Cause) -> Explanation {
             ];
             let ways =
                 ways.iter().filter(|(count, _)| *count > 0).map(|&(count, way)| format!("{way} ({})", times(count)));
-            let ttl = fields.strategy.distributed_lock.ttl;
-            because("a lock was stuck", format!("{}, and it stayed until its `ttl` of {ttl} ran out", listed(ways)))
+            let ttl = fields.strategy.distributed_lock.ttl.0;
+            let end =
+                ttl.map_or("it never expires".into(), |ttl| format!("it stayed until its `ttl` of {ttl} ran out"));
+            because("a lock was stuck", format!("{}, and {end}", listed(ways)))
         }
         Cause::GaveUp => because("waiters gave up", "their `wait` ran out before the load ahead of them ended".into()),
+        Cause::Crowded => {
+            because("waiters were turned away", "a server had its most `waiters` for their key already".into())
+        }
+        Cause::Rejected => {
+            let gist = match (run.techniques().shed, run.techniques().breaker) {
+                (Some(_), None) => "loads were shed, since their server had its `limit` of queries",
+                (None, _) => "loads were refused while their server's breaker was open",
+                _ => "loads were shed, or refused by an open breaker",
+            };
+            because(gist, format!("{} never sent", counted(run.get(Metric::Rejected), "query was", "queries were")))
+        }
         Cause::SharedCancellation => because(
             "followers shared their leader's cancellation",
             format!(
@@ -79,7 +92,7 @@ fn explain(run: &Observed, cause: Cause) -> Explanation {
 }
 
 fn overload(run: &Observed) -> Explanation {
-    let (excess, database) = (&run.evidence.excess, &run.setup.fields.database);
+    let (excess, database) = (&run.evidence.harmful_excess, &run.setup.fields.database);
     let share = |count: u64| count as f64 / excess.total().max(1) as f64;
     let mostly = |source| share(excess.by_source[source]) >= 0.5;
     let herd = run.evidence.peak_key_load;
@@ -146,7 +159,7 @@ fn slow_query(run: &Observed) -> Explanation {
         .unwrap_or_default();
     let name = quoted(&group.name);
     let cancels =
-        fields.clients.on_timeout == OnTimeout::Cancel && run.get(Metric::DbFailed) > 0.5 * run.get(Metric::DbQueries);
+        fields.timeouts_cancel_loads() && run.evidence.loads_cancelled as f64 > 0.5 * run.get(Metric::DbQueries);
     let gist = if cancels && run.evidence.client_timeouts > run.evidence.query_timeouts {
         "timeouts cancelled the loads before they could fill the cache"
     } else {
@@ -170,7 +183,7 @@ fn turns(run: &Observed) -> Explanation {
         ("a key that is never cached made each lock holder query in turn", longest)
     } else if takes_turns && mostly(Source::DeadCache) {
         ("with the cache down, each lock holder missed again and queried in turn", longest)
-    } else if has_lock && run.setup.fields.cache.scope == Scope::PerServer {
+    } else if has_lock && techniques.share_locks() && run.setup.fields.cache.scope == Scope::PerServer {
         ("each server has its own cache, so they took turns at the shared lock", longest)
     } else if takes_turns && run.get(Metric::DbFailed) > 0.5 * run.get(Metric::DbQueries) {
         ("loads failed, and each lock holder tried again in turn", longest)

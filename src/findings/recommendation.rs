@@ -142,8 +142,11 @@ fn case_for(winner: &Contender, unprotected: Option<&Contender>) -> String {
         positive(Metric::Failed).then(|| format!("{up_to}{} of requests failed", show(Metric::ErrorRate))),
         positive(Metric::DbFailed)
             .then(|| format!("{up_to}{} failed", counted(worst(Metric::DbFailed), "query", "queries"))),
+        positive(Metric::Rejected)
+            .then(|| format!("{up_to}{} refused", counted(worst(Metric::Rejected), "load was", "loads were"))),
         waited.then(|| format!("the slowest request took {}", show(Metric::Max))),
-        positive(Metric::Stale).then(|| format!("answers were up to {} stale", show(Metric::MaxStaleness))),
+        (positive(Metric::Stale) || positive(Metric::Fallbacks))
+            .then(|| format!("answers were up to {} stale", show(Metric::MaxStaleness))),
         positive(Metric::Outdated)
             .then(|| format!("{up_to}{} outdated", counted(worst(Metric::Outdated), "answer was", "answers were"))),
     ];

@@ -3,16 +3,19 @@
 use super::causes::{Explanation, outlasted_its_faults};
 use super::observed::{HERD, Observed};
 use crate::metrics::{Cause, Metric, Source};
-use crate::scenario::{OnInvalidate, OnTimeout, Traffic};
+use crate::scenario::{OnInvalidate, Traffic};
 use crate::units::Time;
 use crate::units::words::{counted, grouped, percent, significant};
 
 /// The gravest first.
-pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 12] = [
+pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 15] = [
     timeouts_kept_it_down,
     herd_got_through,
     lock_outlived,
+    fallbacks,
     old_values,
+    writes_refused,
+    budget_spent,
     local_tier_hid_changes,
     eviction,
     deploy,
@@ -40,9 +43,7 @@ fn herd_size(run: &Observed) -> String {
 }
 
 fn timeouts_kept_it_down(run: &Observed) -> Option<Explanation> {
-    let cancelled =
-        if run.setup.fields.clients.on_timeout == OnTimeout::Cancel { run.evidence.client_timeouts } else { 0 };
-    let given_up = run.get(Metric::DbFailed).min((run.evidence.query_timeouts + cancelled) as f64);
+    let given_up = run.get(Metric::DbFailed).min((run.evidence.query_timeouts + run.evidence.loads_cancelled) as f64);
     remark(
         outlasted_its_faults(run) && given_up >= 0.25 * run.get(Metric::DbQueries),
         "timeouts kept the database down",
@@ -60,7 +61,7 @@ fn herd_got_through(run: &Observed) -> Option<Explanation> {
 }
 
 fn lock_outlived(run: &Observed) -> Option<Explanation> {
-    let (count, ttl) = (run.evidence.locks_outlived, run.setup.fields.strategy.distributed_lock.ttl);
+    let (count, ttl) = (run.evidence.locks_outlived, run.setup.fields.strategy.distributed_lock.ttl.0?);
     remark(count > 0, "the lock expired before its query ended, which lets another server load too", || {
         format!("{}, with a `ttl` of {ttl}", counted(count as f64, "time", "times"))
     })
@@ -74,11 +75,37 @@ fn old_values(run: &Observed) -> Option<Explanation> {
         .keys
         .iter()
         .any(|group| group.invalidations.0 > 0.0 && group.on_invalidate == OnInvalidate::Expire);
-    let gist = match (keeps_old && run.get(Metric::Stale) > 0.0, run.setup.fields.cache.local) {
+    let gist = match (
+        (keeps_old && run.get(Metric::Stale) > 0.0) || run.get(Metric::Fallbacks) > 0.0,
+        run.setup.fields.cache.local,
+    ) {
         (false, None) => "a load that began before an invalidation kept its old value in use",
         _ => "old values stayed in use after an invalidation",
     };
     remark(count > 0.0, gist, || format!("{} outdated", counted(count, "answer was", "answers were")))
+}
+
+fn fallbacks(run: &Observed) -> Option<Explanation> {
+    remark(run.get(Metric::Fallbacks) > 0.0, "expired entries stood in for loads that failed or were late", || {
+        let answers = counted(run.get(Metric::Fallbacks), "answer", "answers");
+        format!("{answers}, and the stalest of the run was {} past its TTL", run.show(Metric::MaxStaleness))
+    })
+}
+
+fn writes_refused(run: &Observed) -> Option<Explanation> {
+    let count = run.evidence.writes_refused as f64;
+    remark(
+        count >= (0.5 * run.get(Metric::DbQueries)).max(10.0),
+        "rows changed faster than they could be loaded",
+        || format!("`versioned` refused the writes of {} of {} queries", grouped(count), run.show(Metric::DbQueries)),
+    )
+}
+
+fn budget_spent(run: &Observed) -> Option<Explanation> {
+    let count = run.evidence.retries_denied;
+    remark(count > 0, "the retry budget ran out", || {
+        format!("{} with retries left", counted(count as f64, "request failed", "requests failed"))
+    })
 }
 
 fn local_tier_hid_changes(run: &Observed) -> Option<Explanation> {
@@ -106,7 +133,7 @@ fn eviction(run: &Observed) -> Option<Explanation> {
 
 fn deploy(run: &Observed) -> Option<Explanation> {
     let details = format!(
-        "{} of the misses found no entry on a server that it had restarted",
+        "{} of the misses were for an entry that was fresh when it restarted its server",
         notable_share(run, Source::Deployed)?
     );
     Some(Explanation { gist: "a deploy emptied the servers' own caches", details })

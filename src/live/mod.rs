@@ -110,7 +110,7 @@ impl Live {
             )
             .await;
         };
-        let redis = interruptible(server.connect(world.setup.key_count(), post)).await?;
+        let redis = interruptible(server.connect(&world.setup, post)).await?;
         let mut starting = None;
         let servers = Servers::new(world, |entries, _| -> Box<dyn Store> {
             starting = Some(entries);

@@ -6,6 +6,7 @@ use super::redis_room::Room;
 use crate::failure::Failure;
 use crate::model::{Change, Command, Reply, Store, Ticket};
 use crate::realtime::{Post, unique_name};
+use crate::scenario::Setup;
 use crate::strategy::{Entry, Token, Value};
 use crate::units::{Key, Time};
 use itertools::Itertools;
@@ -20,6 +21,14 @@ use std::{
 
 const RELEASE_IF_OWNER: &str =
     "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end return 0";
+const RENEW_IF_OWNER: &str =
+    "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('pexpire', KEYS[1], ARGV[2]) end return 0";
+/// The second key holds the row's version, once the row has changed.
+const SET_IF_VERSION: &str = "if (redis.call('get', KEYS[2]) or ARGV[3]) == ARGV[3] then \
+    return redis.call('set', KEYS[1], ARGV[1], 'PX', ARGV[2]) end";
+/// An entry ends with its claim, which this replaces if the entry starts with the given expiry.
+const CLAIM: &str = "local expires, rest = string.match(redis.call('get', KEYS[1]) or '', '^(%S+)(.*) %S+$') \
+    if expires == ARGV[1] then redis.call('set', KEYS[1], expires .. rest .. ' ' .. ARGV[2], 'PX', ARGV[3]) end";
 /// An entry starts with its expiry, which this lowers to the argument.
 const EXPIRE: &str = "local expires, rest = string.match(redis.call('get', KEYS[1]) or '', '^(%S+)(.*)$') \
     if expires and tonumber(expires) > tonumber(ARGV[1]) then redis.call('set', KEYS[1], ARGV[1] .. rest, 'KEEPTTL') end";
@@ -27,6 +36,8 @@ const EXPIRE: &str = "local expires, rest = string.match(redis.call('get', KEYS[
 const BATCH: usize = 1_000;
 /// Starting entries are written before time 0, so Redis must keep them this much longer.
 const TIME_TO_START: Time = Time::secs(300);
+/// What has no limit in the scenario expires this long after a run's `duration`, in case it is never removed.
+const TIME_TO_END: Time = Time::secs(3_600);
 
 pub struct RedisServer {
     client: Client,
@@ -50,16 +61,19 @@ impl RedisServer {
         Ok(Self { client: Client::open(info).map_err(refusal)?, address })
     }
 
-    /// Refuses unless there is ample room for `keys`.
-    pub async fn connect(&self, keys: usize, post: Post<News>) -> Result<Rc<RedisCache>, Failure> {
+    /// Refuses unless there is ample room for the run's keys.
+    pub async fn connect(&self, setup: &Setup, post: Post<News>) -> Result<Rc<RedisCache>, Failure> {
         let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(Some(PATIENCE));
         let connection = self.address.reach(async {
             let mut connection = self.client.get_multiplexed_async_connection_with_config(&config).await?;
             cmd("PING").exec_async(&mut connection).await.map(|()| connection)
         });
         let connection = connection.await?;
+        let has_versions = setup.strategy.techniques.versioned.is_some() && setup.has_invalidations();
+        let keys = setup.key_count() * if has_versions { 2 } else { 1 };
         Ok(Rc::new(RedisCache {
             room: Room::reserve(connection.clone(), self.address.clone(), keys).await?,
+            longest: setup.fields.duration + TIME_TO_START + TIME_TO_END,
             connection,
             address: self.address.clone(),
             post,
@@ -73,7 +87,9 @@ impl RedisServer {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Name {
     Entry(u32),
-    Lock(u32),
+    /// With its copy.
+    Lock(u32, usize),
+    Version(u32),
 }
 
 pub struct RedisCache {
@@ -83,6 +99,7 @@ pub struct RedisCache {
     pub room: Room,
     post: Post<News>,
     prefix: String,
+    longest: Time,
     /// So that they can be removed without searching the server.
     written: RefCell<FxHashSet<Name>>,
     unanswered: Cell<usize>,
@@ -92,19 +109,27 @@ impl RedisCache {
     fn spell(&self, name: Name) -> String {
         match name {
             Name::Entry(id) => format!("{}:entry:{id}", self.prefix),
-            Name::Lock(id) => format!("{}:lock:{id}", self.prefix),
+            Name::Lock(id, copy) => format!("{}:lock:{id}:{copy}", self.prefix),
+            Name::Version(id) => format!("{}:version:{id}", self.prefix),
         }
+    }
+
+    fn millis(&self, ttl: Time) -> u64 {
+        ttl.min(self.longest).as_millis().ceil().max(1.0) as u64
     }
 
     fn set(&self, name: Name, value: String, ttl: Time) -> Cmd {
         self.written.borrow_mut().insert(name);
-        let mut set = cmd("SET");
-        set.arg(self.spell(name)).arg(value).arg("PX").arg(ttl.as_millis().ceil().max(1.0) as u64);
-        set
+        cmd("SET").arg(self.spell(name)).arg(value).arg("PX").arg(self.millis(ttl)).take()
     }
 
-    fn set_entry(&self, key: Key, Entry { expires, query_took, value }: Entry, ttl: Time) -> Cmd {
-        self.set(Name::Entry(key.id), format!("{} {} {}", expires.0, query_took.0, value.0), ttl)
+    fn set_entry(&self, key: Key, entry: Entry, ttl: Time) -> Cmd {
+        self.set(Name::Entry(key.id), write_entry(entry), ttl)
+    }
+
+    /// The script's arguments come next.
+    fn script(&self, script: &str, names: &[Name]) -> Cmd {
+        cmd("EVAL").arg(script).arg(names.len()).arg(names.iter().map(|&name| self.spell(name)).collect_vec()).take()
     }
 
     fn unlink(&self, names: &[Name]) -> Cmd {
@@ -158,26 +183,43 @@ impl RedisCache {
     }
 }
 
+fn write_entry(Entry { expires, query_took, value, claimed_until }: Entry) -> String {
+    format!("{} {} {} {}", expires.0, query_took.0, value.0, claimed_until.0)
+}
+
 fn read_entry(bytes: &[u8]) -> Option<Entry> {
-    let (expires, query_took, value) = str::from_utf8(bytes).ok()?.split(' ').collect_tuple()?;
+    let (expires, query_took, value, claimed_until) = str::from_utf8(bytes).ok()?.split(' ').collect_tuple()?;
     Some(Entry {
         expires: Time(expires.parse().ok()?),
         query_took: Time(query_took.parse().ok()?),
         value: Value(value.parse().ok()?),
+        claimed_until: Time(claimed_until.parse().ok()?),
     })
 }
 
 impl Store for Rc<RedisCache> {
     fn send(&mut self, now: Time, key: Key, command: Command, ticket: Ticket) -> Option<(Reply, Time)> {
-        let (entry, lock) = (Name::Entry(key.id), Name::Lock(key.id));
+        let (name, lock) = (Name::Entry(key.id), |copy| Name::Lock(key.id, copy));
         let command = match command {
-            Command::Read { .. } | Command::Peek { .. } => cmd("GET").arg(self.spell(entry)).take(),
-            Command::Write { entry, keep_until, .. } => self.set_entry(key, entry, keep_until - now),
-            Command::TryLock { token, ttl } => self.set(lock, token.0.to_string(), ttl).arg("NX").take(),
-            Command::Release { owner: Some(Token(owner)) } => {
-                cmd("EVAL").arg(RELEASE_IF_OWNER).arg(1).arg(self.spell(lock)).arg(owner).take()
+            Command::Read { .. } | Command::Peek { .. } => cmd("GET").arg(self.spell(name)).take(),
+            Command::Write { entry, keep_until, version: None, .. } => self.set_entry(key, entry, keep_until - now),
+            Command::Write { entry, keep_until, version: Some(Value(version)), .. } => {
+                self.written.borrow_mut().insert(name);
+                let arguments = (write_entry(entry), self.millis(keep_until - now), version);
+                self.script(SET_IF_VERSION, &[name, Name::Version(key.id)]).arg(arguments).take()
             }
-            Command::Release { owner: None } => self.unlink(&[lock]),
+            Command::Claim { expires, until, keep_until, .. } => {
+                self.script(CLAIM, &[name]).arg((expires.0, until.0, self.millis(keep_until - now))).take()
+            }
+            Command::Delete { .. } => self.unlink(&[name]),
+            Command::TryLock { copy, token, ttl } => self.set(lock(copy), token.0.to_string(), ttl).arg("NX").take(),
+            Command::Renew { copy, owner, ttl } => {
+                self.script(RENEW_IF_OWNER, &[lock(copy)]).arg((owner.0, self.millis(ttl))).take()
+            }
+            Command::Release { copy, owner: Some(Token(owner)) } => {
+                self.script(RELEASE_IF_OWNER, &[lock(copy)]).arg(owner).take()
+            }
+            Command::Release { copy, owner: None } => self.unlink(&[lock(copy)]),
         };
         self.spawn(command, move |value| {
             let reply = match value {
@@ -192,7 +234,9 @@ impl Store for Rc<RedisCache> {
 
     fn change(&mut self, now: Time, key: Key, _: usize, change: Change) {
         let command = match change {
-            Change::Expire => cmd("EVAL").arg(EXPIRE).arg(1).arg(self.spell(Name::Entry(key.id))).arg(now.0).take(),
+            Change::Expire => self.script(EXPIRE, &[Name::Entry(key.id)]).arg(now.0).take(),
+            Change::Deploy => self.unlink(&[Name::Entry(key.id)]),
+            Change::Version(Value(version)) => self.set(Name::Version(key.id), version.to_string(), Time::NEVER),
             Change::Update { entry, keep_until } => self.set_entry(key, entry, keep_until - now),
         };
         self.spawn(command, |_| None);

@@ -1,5 +1,6 @@
 //! What a run saw besides its metrics.
 
+use super::excess::Excess;
 use crate::units::Time;
 use enum_map::{Enum, EnumMap};
 use std::collections::BTreeMap;
@@ -18,6 +19,10 @@ pub enum Cause {
     Turns,
     /// It reached its guard's `wait`.
     GaveUp,
+    /// Its guard had too many waiters.
+    Crowded,
+    /// Its server would not send the query.
+    Rejected,
     /// The load that it had joined was cancelled.
     SharedCancellation,
     SlowCache,
@@ -39,7 +44,7 @@ pub enum Source {
     Absent,
     /// The entry was pushed out while it was still fresh.
     Evicted,
-    /// There was no entry in a server's own cache, which a deploy has emptied.
+    /// A deploy took a fresh entry from a server's own cache.
     Deployed,
     Uncacheable,
     DeadCache,
@@ -56,30 +61,6 @@ impl Source {
     }
 }
 
-/// The queries that found every core or connection busy.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Excess {
-    pub by_source: EnumMap<Source, u64>,
-    /// Those for a key that already had one waiting or running.
-    pub duplicates: u64,
-    pub retries: u64,
-    pub in_slowdown: u64,
-}
-
-impl Excess {
-    #[inline]
-    pub fn count(&mut self, source: Source, is_duplicate: bool, is_retry: bool, in_slowdown: bool) {
-        self.in_slowdown += u64::from(in_slowdown);
-        self.by_source[source] += 1;
-        self.duplicates += u64::from(is_duplicate);
-        self.retries += u64::from(is_retry);
-    }
-
-    pub fn total(&self) -> u64 {
-        self.by_source.values().sum()
-    }
-}
-
 /// Observations that explain a result, and that show whether it can be trusted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Evidence {
@@ -89,6 +70,8 @@ pub struct Evidence {
     pub bad_requests: EnumMap<Cause, u64>,
     pub misses: EnumMap<Source, u64>,
     pub excess: Excess,
+    /// The part of that which was sent while a request suffered from overload.
+    pub harmful_excess: Excess,
     /// Whether the run counts as tested only because keys were pre-warmed.
     pub rests_on_prewarming: bool,
     /// For each key group, the queries made before time 0.
@@ -97,6 +80,12 @@ pub struct Evidence {
     pub outdated_local_hits: u64,
     /// Attempts that the client gave up on.
     pub client_timeouts: u64,
+    /// Queries that were given up, or whose result was thrown away, because their client had cancelled.
+    pub loads_cancelled: u64,
+    /// Requests that failed with retries left, because the budget was spent.
+    pub retries_denied: u64,
+    /// Writes that were refused because their row had changed.
+    pub writes_refused: u64,
     /// Queries that the server gave up on at the database's `wait` or `timeout`.
     pub query_timeouts: u64,
     /// Attempts that waited for a thread, and those that did while loads held all of their server's.

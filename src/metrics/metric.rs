@@ -81,7 +81,7 @@ metrics! {
     Max "max" Millis,
     /// The highest p99 of any one second.
     WorstP99 "worst_p99" Millis,
-    /// The furthest past its TTL that a first read found an entry.
+    /// The furthest past its TTL that a first read found an entry to serve, or that a fallback was.
     MaxStaleness "max_staleness" Millis,
     /// Seconds in which over 1% of requests failed or exceeded `slo`, or in which the system stood still.
     BadSeconds "bad_seconds" Count,
@@ -89,6 +89,10 @@ metrics! {
     Recovered "recovered" Flag,
     /// Requests that failed or exceeded `slo`.
     BadRequests "bad_requests" Count,
+    /// Attempts that `stale-if-error` answered with an old value.
+    Fallbacks "fallbacks" Count,
+    /// Loads that `shed` or `breaker` refused. They are not among the queries.
+    Rejected "rejected" Count,
     /// Those hits that a server's own tier answered.
     LocalHits "local_hits" Count,
     /// Entries that a write pushed out of the cache. The local tier's are not counted.
@@ -99,13 +103,15 @@ metrics! {
 
 impl Metric {
     /// What only the cache itself knows, and so a probe cannot measure.
-    pub(crate) const INSIDE_CACHE: [Self; 8] = [
+    pub(crate) const INSIDE_CACHE: [Self; 10] = [
         Self::Hits,
         Self::Stale,
         Self::Misses,
         Self::Outdated,
         Self::CacheOps,
         Self::MaxStaleness,
+        Self::Fallbacks,
+        Self::Rejected,
         Self::LocalHits,
         Self::Evictions,
     ];

@@ -2,11 +2,13 @@
 
 mod coverage;
 mod evidence;
+mod excess;
 mod groups;
 mod histogram;
 mod latency;
 mod metric;
 mod mode;
+mod recent;
 mod recorder;
 mod row;
 mod timeline;
@@ -16,6 +18,7 @@ pub use evidence::{Cause, Evidence, Source};
 pub use latency::percentile;
 pub use metric::{Metric, Summary, Unit};
 pub use mode::Mode;
+pub use recent::RecentCounts;
 pub use recorder::{Found, Recorder};
 pub use row::Row;
 pub use timeline::{Second, Timeline};

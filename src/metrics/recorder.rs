@@ -1,9 +1,10 @@
 //! Counts what happens in a run, and sums it up at the end.
 
+use super::excess::ExcessLog;
 use super::groups::GroupTally;
 use super::latency::{Distribution, Samples, percentile};
 use super::timeline::{Activity, Begun};
-use super::{Cause, Evidence, Exercise, Gap, Metric, Outcome, Summary, Timeline};
+use super::{Cause, Evidence, Exercise, Gap, Metric, Outcome, RecentCounts, Summary, Timeline};
 use crate::units::{Key, Time};
 use rustc_hash::FxHashMap;
 
@@ -42,6 +43,8 @@ pub struct Recorder {
     latest_starts: Time,
     latest_ends: Time,
     earlier: FxHashMap<u32, OpenSecond>,
+    /// Requests begun in the seconds before the latest.
+    recent: RecentCounts,
     activity: Activity,
     activity_ends: Time,
     distribution: Distribution,
@@ -58,10 +61,13 @@ pub struct Recorder {
     any_key: Exercise,
     pub retries: u64,
     pub outdated: u64,
+    fallbacks: u64,
+    pub rejected: u64,
     pub local_hits: u64,
     pub evictions: u64,
     db_duplicates: u64,
     pub db_failed: u64,
+    pub excess: ExcessLog,
     pub evidence: Evidence,
 }
 
@@ -81,6 +87,7 @@ impl Recorder {
             latest_starts: Time::ZERO,
             latest_ends: Time::secs(1),
             earlier: FxHashMap::default(),
+            recent: RecentCounts::default(),
             activity: Activity::default(),
             activity_ends: Time::secs(1),
             distribution: Distribution::default(),
@@ -90,10 +97,13 @@ impl Recorder {
             spell: (Time::ZERO, Some(Time::ZERO)),
             retries: 0,
             outdated: 0,
+            fallbacks: 0,
+            rejected: 0,
             local_hits: 0,
             evictions: 0,
             db_duplicates: 0,
             db_failed: 0,
+            excess: ExcessLog::default(),
             evidence: Evidence { prewarmed: vec![0; hottest.len()], ..Evidence::default() },
             groups: std::iter::repeat_with(GroupTally::default).take(tallies).collect(),
             any_key: Exercise::Untouched,
@@ -114,11 +124,18 @@ impl Recorder {
         let next = OpenSecond { row: Begun { second, ..Begun::default() }, ..OpenSecond::default() };
         let previous = std::mem::replace(&mut self.latest, next);
         (self.latest_starts, self.latest_ends) = (Time::start_of(second), Time::start_of(second + 1));
+        self.recent.add(previous.row.second, previous.row.requests);
         if previous.ended < previous.row.requests {
             self.earlier.insert(previous.row.second, previous);
         } else if previous.ended > 0 {
             self.fold(previous);
         }
+    }
+
+    /// Those begun in this second and the nine before.
+    pub fn recent_requests(&self, second: u32) -> u64 {
+        let latest = &self.latest.row;
+        self.recent.total(second) + if RecentCounts::is_recent(latest.second, second) { latest.requests } else { 0 }
     }
 
     fn fold(&mut self, OpenSecond { row, samples, .. }: OpenSecond) {
@@ -163,6 +180,9 @@ impl Recorder {
         if let Some(cause) = setback {
             self.evidence.bad_requests[cause] += 1;
         }
+        if setback == Some(Cause::Overload) {
+            self.excess.note_suffering(began.second(), at.second());
+        }
         self.note_stuck((began + self.slo).second() + 1, at.second());
     }
 
@@ -182,6 +202,7 @@ impl Recorder {
 
     #[cold]
     fn open_activity(&mut self, second: u32) {
+        self.excess.close_second(self.activity.second);
         let idle = |second, db_load| Activity { second, db_peak_load: db_load, db_load, ..Activity::default() };
         let load_before = self.timeline.activity.last().map_or(0, |last| last.db_load);
         if self.activity != idle(self.activity.second, load_before) {
@@ -212,6 +233,12 @@ impl Recorder {
                 self.max_staleness = self.max_staleness.max(by);
             }
         }
+    }
+
+    /// A miss was answered with an entry that is this far past its TTL.
+    pub fn fell_back(&mut self, stale_by: Time) {
+        self.fallbacks += 1;
+        self.max_staleness = self.max_staleness.max(stale_by);
     }
 
     #[inline]
@@ -324,6 +351,8 @@ impl Recorder {
             (Metric::BadSeconds, bad.iter().filter(|&&bad| bad).count() as u64),
             (Metric::Recovered, timeline.recovered(&bad).into()),
             (Metric::BadRequests, begun(|row| row.bad)),
+            (Metric::Fallbacks, self.fallbacks),
+            (Metric::Rejected, self.rejected),
             (Metric::LocalHits, self.local_hits),
             (Metric::Evictions, self.evictions),
             (Metric::Tested, gap.is_none().into()),
@@ -350,7 +379,10 @@ impl Recorder {
         }
 
         let whole_seconds = timeline.seconds().take(self.duration.second() as usize);
+        let [excess, harmful_excess] = self.excess.totals();
         let evidence = Evidence {
+            excess,
+            harmful_excess,
             quietest_second: whole_seconds.map(|second| second.begun.requests).min(),
             first_bad_second: bad.iter().position(|&bad| bad).map(|second| second as u32),
             final_load: timeline.seconds().nth(bad.len() - 1).map_or(0, |last| last.activity.db_peak_load.into()),

@@ -18,6 +18,8 @@ impl<E: Engine> World<E> {
             Error::QueryTimedOut if self.was_mostly_overloaded(id) => Cause::Overload,
             Error::QueryTimedOut => Cause::SlowQuery,
             Error::LeaderCancelled => Cause::SharedCancellation,
+            Error::Crowded => Cause::Crowded,
+            Error::Rejected => Cause::Rejected,
             Error::GaveUp => match self.cause_of_delay(id) {
                 cause @ (Cause::StuckLock | Cause::Overload | Cause::DatabaseDown) => cause,
                 _ => Cause::GaveUp,

@@ -1,5 +1,6 @@
 //! The clients: their requests, timeouts and retries. They know nothing of servers.
 
+use super::budget::RetryBudget;
 use super::timers::Deadline;
 use super::traffic::Arrivals;
 use super::{Engine, JobId, Step, World};
@@ -41,6 +42,7 @@ pub struct Clients {
     backoff: Random,
     /// How much longer than the first each retry pauses.
     backoff_factors: Vec<f64>,
+    budget: Option<RetryBudget>,
     timeout: Time,
     slo: Time,
     /// The shorter of the two.
@@ -59,6 +61,7 @@ impl Clients {
             backoff_factors: (0..settings.retries.0)
                 .map(|retry| libm::pow(settings.backoff_factor.0, retry as f64))
                 .collect(),
+            budget: settings.retry_budget.0.map(RetryBudget::new),
             timeout: settings.timeout,
             slo: fields.slo,
             patience: settings.timeout.min(fields.slo),
@@ -119,7 +122,7 @@ impl<E: Engine> World<E> {
         self.timers.set_deadline(
             Deadline::Client,
             self.now + self.clients.timeout,
-            self.jobs.client_ticket(id),
+            self.jobs.lifelong_ticket(id),
             &self.jobs,
         );
         id
@@ -155,13 +158,17 @@ impl<E: Engine> World<E> {
         self.end_attempt(id, Some(self.cause_of_delay(id)));
     }
 
-    /// Retries the request after its backoff, or ends it if it has no retries left.
+    /// Retries the request after its backoff, or ends it if it has no retries left or the budget is spent.
     #[inline(never)]
     pub(super) fn attempt_failed(&mut self, mut request: Request, cause: Cause, took: Time) {
         request.note_setback(cause, took);
         let Some(&factor) = self.clients.backoff_factors.get(usize::from(request.retries)) else {
             return self.end_request(request, self.now, false);
         };
+        if self.clients.budget.as_mut().is_some_and(|budget| !budget.spend(self.now.second(), &self.recorder)) {
+            self.recorder.evidence.retries_denied += 1;
+            return self.end_request(request, self.now, false);
+        }
         let pause = self.setup.fields.clients.backoff.draw(&mut self.clients.backoff).times(factor);
         self.timers.retry_at(self.now + pause.min(limits::BACKOFF), request);
     }

@@ -105,9 +105,16 @@ pub struct Job {
     pub found_expires: Time,
     pub found: Value,
     pub has_found: bool,
+    pub found_stale: bool,
+    /// Whether that entry may stand in for the answer of its miss.
+    pub has_fallback: bool,
+    /// Whether what it loads is left unwritten.
+    pub stores_nothing: bool,
     /// The row as of the first read. An answer that is older is outdated.
     pub current: Value,
     pub query_sent: Time,
+    /// The row as of then.
+    pub version: Value,
     /// What its query gave, or what it was woken with, until the write or the layer that waits takes it.
     pub answer: Option<Answer>,
     /// The number of its tasks, while it is inside a layer.
@@ -115,6 +122,7 @@ pub struct Job {
     pub polled: Option<Polled>,
     /// When the distributed lock expires, if it `holds_lock`.
     pub lock_expires: Time,
+    pub lock_token: Token,
     pub holds_lock: bool,
     /// The layer that releases the lock as it returns, and the owner that it gave.
     pub release: Option<(u8, Option<Token>)>,
@@ -218,16 +226,17 @@ impl Jobs {
         *waits = waits.wrapping_add(1);
     }
 
-    /// For the client's wait, which outlasts many of the job's own.
+    /// For a wait that outlasts many of the job's own, such as its client's.
     #[inline]
-    pub fn client_ticket(&self, job: JobId) -> Ticket {
+    pub fn lifelong_ticket(&self, job: JobId) -> Ticket {
         Ticket::new(job, self[job].serial as u32)
     }
 
+    /// Whether that job is still there, and `holds` of it.
     #[inline]
-    pub fn has_client(&self, client_ticket: Ticket) -> bool {
-        let job = &self[client_ticket.job()];
-        (job.serial as u32 == client_ticket.wait()) & job.request.is_some()
+    pub fn lives_and(&self, lifelong_ticket: Ticket, holds: impl Fn(&Job) -> bool) -> bool {
+        let job = &self[lifelong_ticket.job()];
+        (job.serial as u32 == lifelong_ticket.wait()) & (job.step != Step::Ended) & holds(job)
     }
 
     #[inline]

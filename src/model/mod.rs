@@ -5,6 +5,7 @@
 //! [`Layers`] run, and repeats until [`World::is_over`].
 
 mod blame;
+mod budget;
 mod cache;
 mod clients;
 mod database;

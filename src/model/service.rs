@@ -15,7 +15,7 @@ pub trait Service {
     fn world(&mut self) -> &mut World<Self::Engine>;
     /// Takes on one attempt, and sooner or later gives the world its result.
     fn serve(&mut self, request: Request);
-    /// Drops a job whose client has timed out and cancels.
+    /// A job's client has timed out, and cancels.
     fn cancel(&mut self, job: JobId);
     fn query_ended(&mut self, job: JobId, answer: Answer);
 
@@ -36,6 +36,8 @@ pub trait Service {
     fn poller_missed(&mut self, _poller: Poller) {}
     /// A layer's wait has run out.
     fn wait_ended(&mut self, _job: JobId) {}
+    fn fallback_due(&mut self, _job: JobId) {}
+    fn renewal_due(&mut self, _job: JobId) {}
     fn invalidate(&mut self, _key: Key) {}
     fn apply_event(&mut self, _event: usize, _batch: usize, _edge: Edge) {}
 }
@@ -95,6 +97,8 @@ fn miss_deadline(service: &mut impl Service) -> Option<()> {
                 service.cancel(ticket.job());
             }
         }
+        Deadline::Fallback => service.fallback_due(ticket.job()),
+        Deadline::Renewal => service.renewal_due(ticket.job()),
         Deadline::Waiter => world.jobs.redeem(ticket).map(|job| service.wait_ended(job))?,
         Deadline::Connection | Deadline::Query => {
             world.recorder.evidence.query_timeouts += 1;

@@ -40,19 +40,26 @@ pub struct Poller {
 /// Each kind has one length in a run, so its deadlines come due in the order in which they were set.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Deadline {
+    /// A miss has waited long enough, and is answered with an old value.
+    Fallback,
     Client,
     Waiter,
     Connection,
     Query,
+    /// A lock is due to be extended.
+    Renewal,
 }
 
-const DEADLINES: [Deadline; 4] = [Deadline::Client, Deadline::Waiter, Deadline::Connection, Deadline::Query];
+const DEADLINES: [Deadline; 6] =
+    [Deadline::Fallback, Deadline::Client, Deadline::Waiter, Deadline::Connection, Deadline::Query, Deadline::Renewal];
 
 impl Deadline {
     #[inline]
     fn still_matters(self, ticket: Ticket, jobs: &Jobs) -> bool {
         match self {
-            Self::Client => jobs.has_client(ticket),
+            Self::Fallback => jobs.lives_and(ticket, |job| job.is_attempt),
+            Self::Client => jobs.lives_and(ticket, |job| job.request.is_some()),
+            Self::Renewal => jobs.lives_and(ticket, |job| job.holds_lock),
             Self::Connection => jobs.is_valid(ticket) && jobs[ticket.job()].step == Step::Connection,
             Self::Waiter | Self::Query => jobs.is_valid(ticket),
         }

@@ -66,6 +66,11 @@ impl<E: Engine> World<E> {
         self.now
     }
 
+    #[cfg(test)]
+    pub fn row(&self, key: crate::units::Key) -> crate::strategy::Value {
+        self.database.row(key)
+    }
+
     #[inline]
     pub fn advance_to(&mut self, now: Time) {
         debug_assert!(now >= self.now, "time never runs backwards");

@@ -38,7 +38,7 @@ impl Expiry {
 
 /// The names of the groups under test with an expiry that never reached the origin.
 pub fn never_seen(expiries: &[Expiry], setup: &Setup) -> Vec<String> {
-    let groups = expiries.iter().zip(&setup.fields.keys).filter(|(_, group)| group.cacheable && !group.background);
+    let groups = expiries.iter().zip(&setup.fields.keys).filter(|(_, group)| group.is_cached() && !group.background);
     let missed = groups.filter(|(expiry, _)| expiry.was_missed || expiry.asked_since.is_some());
     missed.map(|(_, group)| group.name.clone()).collect()
 }

@@ -54,7 +54,7 @@ impl Probe {
             }
         }
         let fractional = |span: Time| span.second() != span.seconds_begun();
-        for (index, group) in scenario.fields.keys.iter().enumerate().filter(|(_, group)| group.cacheable) {
+        for (index, group) in scenario.fields.keys.iter().enumerate().filter(|(_, group)| group.is_cached()) {
             let whole_seconds = "Cache-Control counts whole seconds, so round it";
             let obstacles = [
                 (

@@ -111,7 +111,7 @@ impl Origin {
             return respond(StatusCode::SERVICE_UNAVAILABLE, "no-store", "the query failed\n".into());
         }
         let fresh_for = if counting { group.ttl } else { group.first_expiry() };
-        let caching = if group.cacheable { format!("max-age={}", fresh_for.second()) } else { "no-store".into() };
+        let caching = if group.is_cached() { format!("max-age={}", fresh_for.second()) } else { "no-store".into() };
         respond(StatusCode::OK, &caching, Names::value(&self.names.key(key)) + "\n")
     }
 }

@@ -54,6 +54,7 @@ impl Outside {
             News::Queried { number, key, succeeded } => self.query(number, key, succeeded),
             News::HungUp { number } => {
                 if let Some(&job) = self.job_of_query.get(&number) {
+                    self.world.recorder.evidence.loads_cancelled += 1;
                     self.world.give_up_query(job);
                     self.end_query(job);
                 }
@@ -67,7 +68,7 @@ impl Outside {
             expiry.load_began(now);
         }
         let job = self.world.jobs.start(key, 0, Step::Layer, now, None);
-        if !self.world.setup.fields.keys[key.group as usize].cacheable {
+        if !self.world.setup.fields.keys[key.group as usize].is_cached() {
             self.world.jobs[job].source = Source::Uncacheable;
         }
         self.queries.insert(job, (number, succeeded));

@@ -5,7 +5,7 @@ use super::{Block, Cell, Table, Tone, sparklines, terminal};
 use crate::experiment::{Contender, Results};
 use crate::findings::findings;
 use crate::metrics::{Metric, Summary};
-use crate::scenario::{Fields, Setup, Traffic, Variation};
+use crate::scenario::{Effect, Fields, Scope, Setup, Traffic, Variation};
 use crate::units::Time;
 use crate::units::words::{counted, listed, percent, quoted, significant};
 use itertools::Itertools;
@@ -95,7 +95,7 @@ pub fn comparison(results: &Results) -> Vec<Block> {
 /// What each variant uses and changes. A field in `varied` has no one value.
 pub fn variants<'a>(setups: impl Iterator<Item = &'a Setup>, varied: &[&str]) -> Vec<Block> {
     let describe = |setup: &Setup| {
-        let Variation { uses, changes } = setup.variation.as_ref()?;
+        let Variation { uses, preset, changes, .. } = setup.variation.as_ref()?;
         let change = |(field, value): &(String, String)| match varied
             .contains(&format!("variants.{}.{field}", setup.name()).as_str())
         {
@@ -103,7 +103,14 @@ pub fn variants<'a>(setups: impl Iterator<Item = &'a Setup>, varied: &[&str]) ->
             false => format!("`{field} = {value}`"),
         };
         let with = if changes.is_empty() { "" } else { ", with " };
-        Some(format!("{}: {uses}{with}{}", setup.name(), listed(changes.iter().map(change))))
+        let library = preset.map(|preset| format!(", as in {}", preset.description())).unwrap_or_default();
+        let has_outage = setup.events.iter().any(|event| matches!(event.effect, Effect::CacheOutage { .. }));
+        let caveat = if preset.is_some() && setup.fields.cache.scope == Scope::PerServer && has_outage {
+            ". Its cache is in each server, and the scenario's cache outage hits that too"
+        } else {
+            ""
+        };
+        Some(format!("{}: {uses}{library}{with}{}{caveat}", setup.name(), listed(changes.iter().map(change))))
     };
     let lines = setups.filter_map(describe).collect_vec();
     if lines.is_empty() { Vec::new() } else { vec![Block::Heading("Variants".into()), Block::Bullets(lines)] }

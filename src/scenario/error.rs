@@ -71,8 +71,9 @@ impl Fault {
 
     /// If `setup` is a variant, places the fault in it.
     pub fn of(mut self, setup: &Setup) -> Self {
-        if setup.variation.is_none() {
-            return self;
+        let Some(variation) = &setup.variation else { return self };
+        if !variation.is_declared {
+            return Self { message: format!("with `{}`: {}", setup.name(), self.message), ..self };
         }
         if let [list, index, ..] = self.path.as_mut_slice()
             && let ("keys", Ok(group)) = (list.as_str(), index.parse::<usize>())

@@ -54,6 +54,11 @@ pub struct Fields {
 }
 
 impl Fields {
+    /// Whether a client's timeout keeps its attempt's load out of the cache.
+    pub fn timeouts_cancel_loads(&self) -> bool {
+        self.clients.on_timeout == OnTimeout::Cancel && self.servers.on_cancel != OnCancel::Finish
+    }
+
     /// Draft 7, which is what editors' TOML support reads.
     pub fn schema() -> serde_json::Value {
         let generator = SchemaSettings::draft07().with_transform(RecursiveTransform(forbid_null)).into_generator();
@@ -88,6 +93,8 @@ pub struct Clients {
     pub on_timeout: OnTimeout,
     /// Further attempts after an error or a timeout.
     pub retries: Count,
+    /// Over all clients and the last ten seconds, retries are at most 10 plus this share of the requests.
+    pub retry_budget: Limit<Share>,
     /// The pause before the first retry.
     pub backoff: Delay,
     /// Each further retry pauses this many times longer.
@@ -103,6 +110,7 @@ impl Default for Clients {
             timeout: Time::secs(30),
             on_timeout: OnTimeout::Continue,
             retries: Count(0),
+            retry_budget: Limit(None),
             backoff: Delay::millis(100),
             backoff_factor: Number(2.0),
         }
@@ -122,7 +130,7 @@ pub enum Traffic {
 pub enum OnTimeout {
     /// It does not notice, and carries on.
     Continue,
-    /// It drops the attempt.
+    /// It is told, and does as `servers.on_cancel` says.
     Cancel,
 }
 
@@ -150,9 +158,12 @@ pub struct KeyGroup {
     pub start: Start,
     /// With a warm start: what is left of the TTL at time 0. By default, all of it.
     pub expires_in: Option<Time>,
-    /// If false, the keys are never in the cache, like a missing row.
+    /// If false, the keys are never in the cache.
     #[serde(default = "yes")]
     pub cacheable: bool,
+    /// If true, the rows do not exist, and only `negative-cache` stores that.
+    #[serde(default)]
+    pub missing: bool,
     /// Poisson changes a second over the group's rows, by popularity.
     #[serde(default)]
     pub invalidations: Number,
@@ -186,8 +197,13 @@ impl KeyGroup {
         self.expires_in.unwrap_or(self.ttl)
     }
 
+    /// With no defence.
+    pub fn is_cached(&self) -> bool {
+        self.cacheable && !self.missing
+    }
+
     pub fn starts_cached(&self) -> bool {
-        self.cacheable && self.start != Start::Cold
+        self.is_cached() && self.start != Start::Cold
     }
 }
 
@@ -212,11 +228,24 @@ pub struct Servers {
     pub count: Count,
     /// Attempts that one server works on at once; others wait.
     pub threads: Limit<Count>,
+    pub on_cancel: OnCancel,
+}
+
+/// What a server does with an attempt whose client has cancelled.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnCancel {
+    /// It drops the attempt, and gives up its query.
+    Drop,
+    /// It carries on.
+    Finish,
+    /// It carries on, but stores nothing.
+    Discard,
 }
 
 impl Default for Servers {
     fn default() -> Self {
-        Self { count: Count(10), threads: Limit(None) }
+        Self { count: Count(10), threads: Limit(None), on_cancel: OnCancel::Drop }
     }
 }
 

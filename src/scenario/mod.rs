@@ -6,6 +6,7 @@ mod fields;
 pub mod limits;
 mod overrides;
 mod popularity;
+mod presets;
 mod selection;
 mod setup;
 mod source;
@@ -16,9 +17,10 @@ mod variants;
 
 pub use error::ScenarioError;
 pub use event::{Effect, Event, When};
-pub use fields::{Fields, KeyGroup, LocalTier, OnInvalidate, OnTimeout, Scope, Start, Traffic};
+pub use fields::{Fields, KeyGroup, LocalTier, OnCancel, OnInvalidate, OnTimeout, Scope, Start, Traffic};
 pub use overrides::Override;
 pub use popularity::Band;
+pub use presets::{PRESETS, Preset, unguarded_hint};
 pub use selection::{DEFAULT_LABEL, Selection};
 pub use setup::{Setup, Variation};
 pub use source::Source;
@@ -71,7 +73,7 @@ impl Scenario {
         &self.source.name
     }
 
-    /// The strategies and variants that the scenario compares.
+    /// The strategies, variants and presets that the scenario compares.
     pub fn strategies(&self) -> impl Iterator<Item = &str> {
         self.setups.iter().map(|setup| setup.name())
     }

@@ -59,10 +59,12 @@ impl Override {
     pub(super) fn place(field: &str, table: &mut Table, value: impl FnOnce(&[String]) -> Value) -> Result<(), String> {
         let path = Self::path(field, table)?;
         let value = value(&path);
-        // TOML has no way to take a table away, and a variant or a sweep may want to compare with its absence.
-        if path == ["cache", "local"] && value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case("none")) {
-            table.get_mut("cache").and_then(Value::as_table_mut).and_then(|cache| cache.remove("local"));
-            return Ok(());
+        // TOML has no way to take a line away, and a variant or a sweep may want to compare with its absence.
+        for (field, word) in [("local", "none"), ("latency", "default")] {
+            if path == ["cache", field] && value.as_str().is_some_and(|text| text.trim().eq_ignore_ascii_case(word)) {
+                table.get_mut("cache").and_then(Value::as_table_mut).and_then(|cache| cache.remove(field));
+                return Ok(());
+            }
         }
         let (first, rest) = path.split_first().ok_or("name a field")?;
         let empty = || if first == "events" { Value::Array(Vec::new()) } else { Value::Table(Table::new()) };

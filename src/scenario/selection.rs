@@ -1,7 +1,7 @@
 //! Which strategies run, and which checks apply to them.
 
-use super::Setup;
 use super::error::Fault;
+use super::{Setup, variants};
 use crate::gate::{Check, Rule};
 use crate::strategy::{Strategy, identity};
 use crate::units::words::{name_at_start, quoted};
@@ -32,9 +32,15 @@ pub(super) struct Selected {
 }
 
 impl Selection {
-    /// `plain` is the scenario with no defence. `narrowed` says that an override replaced the file's `strategies`.
-    pub(super) fn apply(&self, plain: &Setup, variants: &[Setup], narrowed: bool) -> Result<Selected, Fault> {
-        let mut names = Names { plain, variants, listed: Vec::new() };
+    /// `plain` is the scenario with no defence, and `common` its values. `narrowed` says that an override replaced the file's `strategies`.
+    pub(super) fn apply(
+        &self,
+        plain: &Setup,
+        common: &toml::Table,
+        variants: &[Setup],
+        narrowed: bool,
+    ) -> Result<Selected, Fault> {
+        let mut names = Names { plain, common, variants, listed: Vec::new() };
         let by_default =
             || Strategy::DEFAULTS.into_iter().chain(variants.iter().map(Setup::name)).map(String::from).collect();
         for (index, name) in plain.fields.strategies.clone().unwrap_or_else(by_default).iter().enumerate() {
@@ -98,6 +104,7 @@ fn find<'a>(setups: &'a [Setup], name: &str) -> Option<&'a Setup> {
 /// What the names in one scenario stand for.
 struct Names<'a> {
     plain: &'a Setup,
+    common: &'a toml::Table,
     variants: &'a [Setup],
     listed: Vec<Setup>,
 }
@@ -108,8 +115,8 @@ impl Names<'_> {
         if let Some(known) = find(&self.listed, name).or_else(|| find(self.variants, name)) {
             return Ok(known.clone());
         }
-        let variants = self.variants.iter().map(Setup::name).collect_vec();
-        Ok(Setup { strategy: Strategy::parse(name, &self.plain.fields.strategy, &variants)?, ..self.plain.clone() })
+        let names = self.variants.iter().map(Setup::name).collect_vec();
+        variants::resolve_undeclared(name, self.plain, self.common, &names)
     }
 }
 

@@ -1,6 +1,6 @@
 //! One row of a comparison: a strategy, and the system and traffic that it meets.
 
-use super::{Effect, Event, Fields, Override, Scope, Start, Traffic};
+use super::{Effect, Event, Fields, KeyGroup, Override, Preset, Scope, Start, Traffic};
 use crate::strategy::Strategy;
 use crate::units::Time;
 use std::sync::{Arc, OnceLock};
@@ -13,7 +13,7 @@ pub struct Setup {
     pub fields: Arc<Fields>,
     pub traffic: Traffic,
     pub events: Arc<[Event]>,
-    /// `None` unless it is a variant.
+    /// `None` unless it is a variant or a preset.
     pub variation: Option<Variation>,
     pub(super) total_weight: f64,
     pub(super) hot_groups: Arc<OnceLock<Vec<usize>>>,
@@ -22,9 +22,13 @@ pub struct Setup {
 /// How a variant was written.
 #[derive(Clone, Debug)]
 pub struct Variation {
+    /// Its techniques, with those of its preset.
     pub uses: String,
-    /// Each field that it changes, with its value in TOML.
+    pub preset: Option<&'static Preset>,
+    /// Each field that its own lines change, with its value in TOML.
     pub changes: Vec<(String, String)>,
+    /// Whether it has a table under `[variants]`.
+    pub is_declared: bool,
 }
 
 impl Setup {
@@ -63,10 +67,17 @@ impl Setup {
         self.fields.keys.iter().fold(0, |sum, group| sum.saturating_add(group.count.get()))
     }
 
+    /// The TTL with which this strategy stores a group's entries, if it stores them.
+    pub fn stored_ttl(&self, group: &KeyGroup) -> Option<Time> {
+        let ttl = if group.missing { self.strategy.techniques.ttl_of_missing() } else { Some(group.ttl) };
+        ttl.filter(|_| group.cacheable)
+    }
+
     /// The cache's capacity, unless every key fits.
     pub fn evicting_capacity(&self) -> Option<usize> {
-        let cacheable = self.fields.keys.iter().filter(|group| group.cacheable).map(|group| group.count.get());
-        Some(self.fields.cache.capacity.get()).filter(|&capacity| capacity < cacheable.fold(0, usize::saturating_add))
+        let stored = self.fields.keys.iter().filter(|group| self.stored_ttl(group).is_some());
+        let keys = stored.map(|group| group.count.get()).fold(0, usize::saturating_add);
+        Some(self.fields.cache.capacity.get()).filter(|&capacity| capacity < keys)
     }
 
     /// Overrides that turn each `hit_ratio` into the `zipf` that was found for it. With them, a change to the cache
@@ -108,7 +119,7 @@ impl Setup {
             && (lost
                 || expires
                 || self.evicting_capacity().is_some()
-                || !group.cacheable
+                || !group.is_cached()
                 || group.invalidations.0 > 0.0)
     }
 }

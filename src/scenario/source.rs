@@ -60,14 +60,15 @@ impl Source {
 
     fn build(&self, given: &Table, selection: &Selection) -> Result<Scenario, Fault> {
         let plain = validate::tables(given)?;
-        let variants = variants::resolve_all(&plain, given)?;
+        let common = variants::common_values(&plain, given)?;
+        let variants = variants::resolve_all(&plain, &common)?;
         for setup in [&plain].into_iter().chain(&variants) {
             validate::whole(setup).map_err(|fault| fault.of(setup))?;
         }
         let narrowed = self.overrides.iter().any(|change| change.field.starts_with("strategies"));
-        let Selected { setups, rules, gate } = selection.apply(&plain, &variants, narrowed)?;
-        for setup in setups.iter().filter(|setup| setup.variation.is_none()) {
-            validate::whole(setup)?;
+        let Selected { setups, rules, gate } = selection.apply(&plain, &common, &variants, narrowed)?;
+        for setup in &setups {
+            validate::whole(setup).map_err(|fault| fault.of(setup))?;
         }
         let setups = setups.into_iter().map(Arc::new).collect();
         Ok(Scenario {

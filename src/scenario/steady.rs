@@ -73,7 +73,7 @@ impl<'a> Demand<'a> {
     /// How many of its keys have been read within `idle_limit`.
     fn entries(&self, bands: &[Band], idle_limit: f64) -> f64 {
         let in_band = |band: &Band| f64::from(band.width) * -expm1(-self.rate * band.share * idle_limit);
-        if self.group.cacheable { bands.iter().map(in_band).sum() } else { 0.0 }
+        if self.group.is_cached() { bands.iter().map(in_band).sum() } else { 0.0 }
     }
 
     fn hit_ratio(&self, bands: &[Band], idle_limit: f64) -> f64 {
@@ -87,7 +87,7 @@ impl<'a> Demand<'a> {
             let not_updated = if updates { exp(-changes * ttl.min(idle_limit)) } else { 1.0 };
             f64::from(band.width) * band.share * (1.0 - not_updated * (1.0 + herd) / (1.0 + herd + hits))
         };
-        if self.group.cacheable {
+        if self.group.is_cached() {
             bands.iter().filter(|band| self.rate * band.share > 1e-30).map(of_band).sum()
         } else {
             0.0

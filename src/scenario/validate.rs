@@ -186,7 +186,7 @@ pub fn whole(setup: &Setup) -> Result<(), Fault> {
     let techniques = &setup.strategy.techniques;
     check_settings(
         techniques,
-        &keys.iter().filter(|group| group.cacheable).map(|group| (&*group.name, group.ttl)).collect_vec(),
+        &keys.iter().filter_map(|group| Some((&*group.name, setup.stored_ttl(group)?))).collect_vec(),
     )?;
     for (index, event) in setup.events.iter().enumerate().filter(|(_, event)| event.at == When::Expiry) {
         let group = &keys[event.group.unwrap_or(0)];

@@ -1,6 +1,7 @@
 //! `[variants.NAME]`: a strategy with a name, and its own value for any field.
 
 use super::error::Fault;
+use super::presets::{Preset, unguarded_hint};
 use super::{Override, Setup, Variation, validate};
 use crate::strategy::{Strategy, Techniques, identity};
 use crate::units::words::quoted;
@@ -18,27 +19,69 @@ pub fn schema(_: &mut SchemaGenerator) -> Schema {
             "type": "object",
             "description": "Any line but `use` changes that field of the scenario, for this row alone.",
             "required": ["use"],
-            "properties": { "use": { "type": "string", "description": "`none`, or techniques joined by `+`." } },
+            "properties": { "use": { "type": "string", "description": "`none`, a preset, or techniques joined by `+`." } },
         },
     })
 }
 
-/// Checks every variant, whether or not it runs. `given` has the scenario's values after `--set`.
-pub fn resolve_all(plain: &Setup, given: &Table) -> Result<Vec<Setup>, Fault> {
-    let variants = &plain.fields.variants;
-    if let Some(twin) = variants.keys().duplicates_by(|name| identity(name)).next() {
-        return Err(Fault::new("", "another variant has this name, but for its case: rename one").in_variant(twin));
-    }
+/// What variants and presets start from. `given` has the scenario's values after `--set`.
+pub fn common_values(plain: &Setup, given: &Table) -> Result<Table, Fault> {
     let mut common = given.clone();
     common.remove("variants");
     for zipf in plain.fitted_zipfs() {
         zipf.apply(&mut common).map_err(|cause| Fault::new("keys", cause))?;
     }
+    Ok(common)
+}
+
+/// Checks every variant, whether or not it runs.
+pub fn resolve_all(plain: &Setup, common: &Table) -> Result<Vec<Setup>, Fault> {
+    let variants = &plain.fields.variants;
+    if let Some(twin) = variants.keys().duplicates_by(|name| identity(name)).next() {
+        return Err(Fault::new("", "another variant has this name, but for its case: rename one").in_variant(twin));
+    }
     let names = variants.keys().map(String::as_str).collect_vec();
-    let resolve = |(name, lines): (&String, &Value)| {
-        resolve(name, lines, &common, &names).map_err(|fault| fault.in_variant(name))
-    };
+    let resolve =
+        |(name, lines): (&String, &Value)| resolve(name, lines, common, &names).map_err(|fault| fault.in_variant(name));
     variants.iter().map(resolve).collect()
+}
+
+/// The row of a name that is no variant's: techniques, and perhaps a preset. `variants` are offered after a slip.
+pub fn resolve_undeclared(name: &str, plain: &Setup, common: &Table, variants: &[&str]) -> Result<Setup, String> {
+    let (preset, techniques) = split_preset(name)?;
+    let Some(preset) = preset else {
+        return Ok(Setup { strategy: parse(name, plain, variants)?, ..plain.clone() });
+    };
+    let setup = with_changes(common, &list_changes(&preset.lines())).map_err(|fault| fault.message)?;
+    let strategy = parse(&techniques, &setup, variants)?;
+    let name = name.split('+').map(identity).join("+");
+    let variation =
+        Variation { uses: strategy.name.clone(), preset: Some(preset), changes: Vec::new(), is_declared: false };
+    Ok(Setup { strategy: Strategy { name, ..strategy }, variation: Some(variation), ..setup })
+}
+
+/// The preset among a strategy's parts, and the text with that preset's techniques in its place.
+fn split_preset(text: &str) -> Result<(Option<&'static Preset>, String), String> {
+    if let Some(hint) = text.split('+').find_map(unguarded_hint) {
+        return Err(hint);
+    }
+    let preset = text.split('+').filter_map(Preset::find).at_most_one();
+    let preset = preset.map_err(|_| format!("{} has two presets: choose one", quoted(text)))?;
+    Ok((preset, text.split('+').map(|part| Preset::find(part).map_or(part.into(), Preset::uses)).join("+")))
+}
+
+fn parse(techniques: &str, setup: &Setup, variants: &[&str]) -> Result<Strategy, String> {
+    let others = [variants, &Preset::names()].concat();
+    Strategy::parse(techniques, &setup.fields.strategy, &others)
+}
+
+/// With no defence yet.
+fn with_changes(common: &Table, changes: &[(String, Value)]) -> Result<Setup, Fault> {
+    let mut given = common.clone();
+    for (field, value) in changes {
+        Override::place(field, &mut given, |_| value.clone()).map_err(|cause| Fault::new(field, cause))?;
+    }
+    validate::tables(&given).map_err(|fault| fault.with_group_name(&given))
 }
 
 fn resolve(name: &str, lines: &Value, common: &Table, names: &[&str]) -> Result<Setup, Fault> {
@@ -52,7 +95,7 @@ fn resolve(name: &str, lines: &Value, common: &Table, names: &[&str]) -> Result<
     let Some(Value::String(uses)) = lines.remove("use") else {
         return Err(Fault::new(
             "use",
-            "name its techniques in quotes, as in `use = \"swr+coalescing\"` or `use = \"none\"`",
+            "name its techniques or its preset in quotes, as in `use = \"swr+coalescing\"` or `use = \"none\"`",
         ));
     };
     if let Some(shared) = lines.keys().find(|field| SHARED.contains(&field.as_str())) {
@@ -61,19 +104,15 @@ fn resolve(name: &str, lines: &Value, common: &Table, names: &[&str]) -> Result<
             "a variant cannot change this, since every row must have the same: set it at the top",
         ));
     }
-    let (mut given, mut changes) = (common.clone(), Vec::new());
-    list_changes(&lines, "", &mut changes);
-    for (field, value) in &changes {
-        Override::place(field, &mut given, |_| value.clone()).map_err(|cause| Fault::new(field, cause))?;
-    }
-    let named = |fault: Fault| fault.with_group_name(&given);
-    let plain = validate::tables(&given).map_err(named)?;
-    if names.iter().any(|other| identity(other) == identity(&uses)) {
+    let (preset, techniques) = split_preset(&uses).map_err(|cause| Fault::new("use", cause))?;
+    if preset.is_none() && names.iter().any(|other| identity(other) == identity(&uses)) {
         return Err(Fault::new("use", "a variant cannot start from another: repeat its lines"));
     }
-    let strategy = Strategy::parse(&uses, &plain.fields.strategy, &[]).map_err(|cause| Fault::new("use", cause))?;
-    let changes = changes.into_iter().map(|(field, value)| (field, value.to_string())).collect();
-    let variation = Variation { uses: strategy.name.clone(), changes };
+    let (inherited, own) = (list_changes(&preset.map(Preset::lines).unwrap_or_default()), list_changes(&lines));
+    let plain = with_changes(common, &[&inherited[..], &own].concat())?;
+    let strategy = parse(&techniques, &plain, &[]).map_err(|cause| Fault::new("use", cause))?;
+    let changes = own.into_iter().map(|(field, value)| (field, value.to_string())).collect();
+    let variation = Variation { uses: strategy.name.clone(), preset, changes, is_declared: true };
     Ok(Setup { strategy: Strategy { name: name.into(), ..strategy }, variation: Some(variation), ..plain })
 }
 
@@ -90,13 +129,19 @@ fn check_name(name: &str) -> Result<(), Fault> {
 }
 
 /// Each field that `lines` gives, with its value. Tables merge, but a delay or a curve is one value.
-fn list_changes(lines: &Table, within: &str, changes: &mut Vec<(String, Value)>) {
+fn list_changes(lines: &Table) -> Vec<(String, Value)> {
+    let mut changes = Vec::new();
+    add_changes(lines, "", &mut changes);
+    changes
+}
+
+fn add_changes(lines: &Table, within: &str, changes: &mut Vec<(String, Value)>) {
     const WHOLE: [&str; 6] = ["rate", "think", "backoff", "query", "latency", "poll"];
     for (name, value) in lines {
         match value {
             // Under `keys`, these words would be the names of groups.
             Value::Table(table) if within == "keys." || !WHOLE.contains(&name.as_str()) => {
-                list_changes(table, &format!("{within}{name}."), changes);
+                add_changes(table, &format!("{within}{name}."), changes);
             }
             _ => changes.push((format!("{within}{name}"), value.clone())),
         }

@@ -5,6 +5,7 @@ use super::random_scenario::random_scenarios;
 use crate::metrics::Metric::{self, *};
 use crate::metrics::{Outcome, Second};
 use crate::scenario::{Scenario, Setup, Traffic, When};
+use crate::units::Share;
 use itertools::Itertools;
 
 struct Run<'a> {
@@ -78,8 +79,10 @@ const INVARIANTS: &[Invariant] = &[
         (Misses, 9.0),
     ),
     (
-        "a request fails only when its retries are spent",
-        |run| run.get(Retries) >= run.get(Failed) * run.retries_allowed(),
+        "a request fails only when its retries or the budget are spent",
+        |run| {
+            run.get(Retries) >= (run.get(Failed) - run.outcome.evidence.retries_denied as f64) * run.retries_allowed()
+        },
         (Failed, 1.0),
     ),
     ("retries are bounded", |run| run.get(Retries) <= run.get(Requests) * run.retries_allowed(), (Retries, 11.0)),
@@ -109,6 +112,53 @@ const INVARIANTS: &[Invariant] = &[
         (Stale, 1.0),
     ),
     (
+        "retries keep within their budget",
+        |run| {
+            let windows = ((run.setup.fields.duration.as_millis() + run.get(Max)) / 10_000.0).ceil();
+            let most = |share: Share| windows * (10.0 + share.ratio() * run.get(Requests) + 1e-9);
+            run.setup.fields.clients.retry_budget.0.is_none_or(|share| run.get(Retries) <= most(share))
+        },
+        (Retries, 11.0),
+    ),
+    (
+        "only stale-if-error falls back, and only on a miss",
+        |run| run.get(Fallbacks) <= run.setup.strategy.techniques.stale_if_error.map_or(0.0, |_| run.get(Misses)),
+        (Fallbacks, 1.0),
+    ),
+    (
+        "only negative-cache hits a missing row",
+        |run| {
+            let hits = run.setup.fields.keys.iter().zip(&run.outcome.groups).filter(|(group, _)| !group.missing);
+            run.setup.strategy.techniques.negative_cache.is_some()
+                || run.get(Hits) == hits.map(|(_, (_, group))| group.or_zero(Hits)).sum::<f64>()
+        },
+        (Hits, 1.0),
+    ),
+    (
+        "only shed refuses a load before enough queries have failed to open a breaker",
+        |run| {
+            let techniques = &run.setup.strategy.techniques;
+            let may_open = techniques.breaker.is_some_and(|breaker| run.get(DbFailed) >= breaker.failures.0 as f64);
+            run.get(Rejected) == 0.0 || techniques.shed.is_some() || may_open
+        },
+        (Rejected, 1.0),
+    ),
+    (
+        "while every query fails at once, a breaker sends its `failures` and then one each time that it has been open",
+        |run| {
+            let (techniques, fields) = (&run.setup.strategy.techniques, &run.setup.fields);
+            let is_excused = run.get(DbPeakLoad) > 0.0
+                || techniques.prewarm.is_some()
+                || run.setup.events.iter().any(|event| event.effect.name() == "server-crash");
+            is_excused
+                || techniques.breaker.is_none_or(|breaker| {
+                    let trials = (fields.duration.as_millis() + run.get(Max)) / breaker.open.as_millis();
+                    run.get(DbQueries) <= fields.servers.count.0 as f64 * (breaker.failures.0 as f64 + trials)
+                })
+        },
+        (DbPeakLoad, 0.0),
+    ),
+    (
         "only a local tier has local hits",
         |run| run.get(LocalHits) <= run.setup.fields.cache.local.map_or(0.0, |_| run.get(Hits)),
         (LocalHits, 1.0),
@@ -136,13 +186,14 @@ const INVARIANTS: &[Invariant] = &[
 ];
 
 /// Ten requests, each a query.
-const PLAIN: &str = "duration = '1s'\nstrategies = ['none']\nclients = { rate = 0, retries = 1 }\ndatabase.queue = 5
-    keys = [{ name = 'k', ttl = '1h', query = '100ms', start = 'cold' }]\nevents = [{ at = '0s', kind = 'burst', requests = 10 }]";
+const PLAIN: &str = "duration = '1s'\nstrategies = ['breaker']\nservers.count = 1\ndatabase.queue = 5
+    clients = { rate = 0, retries = 1, retry_budget = '0%' }
+    keys = [{ name = 'k', ttl = '1h', query = '100ms', missing = true }]\nevents = [{ at = '0s', kind = 'burst', requests = 10 }]";
 
 #[test]
 fn each_invariant_notices_its_canary() {
     let scenario = Scenario::parse("plain", PLAIN).unwrap();
-    let (setup, sound) = (&scenario.setups[0], crate::simulate(&scenario, "none", 1).unwrap());
+    let (setup, sound) = (&scenario.setups[0], crate::simulate(&scenario, "breaker", 1).unwrap());
     for &(rule, holds, (metric, wrong)) in INVARIANTS {
         let mut outcome = sound.clone();
         outcome.summary[metric] = Some(wrong);

@@ -7,8 +7,8 @@ use crate::model::{
     step,
 };
 use crate::scenario::{Scenario, Setup};
-use crate::strategy::{Purpose, Strategy, Techniques};
-use crate::units::{Key, Time};
+use crate::strategy::{GiveUp, Purpose, Strategy, Techniques, Value};
+use crate::units::{Count, Key, Limit, Time};
 use itertools::Itertools;
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -19,6 +19,10 @@ const GUARD: &str = "under a guard, a server has one query at a time for a key's
 const REFRESH: &str = "a server that dedupes has one refresh at a time for a key";
 const LOCK_ASKED: &str = "under a lock, no query is sent without asking for it";
 const LOCK_HELD: &str = "a lock that has not expired has one query";
+const LOCK_RENEWED: &str = "a lock that is renewed in a sound cache outlasts its query";
+const WAITERS: &str = "no more wait behind a guard than its `waiters`";
+const SHED: &str = "under shed, a server waits for at most `limit` queries";
+const VERSIONED: &str = "under versioned, no outdated entry is stored";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cache {
@@ -35,18 +39,28 @@ struct Spy {
     late: TimeQueue<(Ticket, Reply)>,
     /// The jobs whose lock attempts were not refused in this step, and when any lock that they got expires.
     let_through: Vec<(JobId, Time)>,
+    owners: HashMap<u32, JobId>,
+    /// What loads have stored in this step.
+    stored: Vec<(Key, Value)>,
 }
 
 impl Store for Spy {
     fn send(&mut self, now: Time, key: Key, command: Command, ticket: Ticket) -> Option<(Reply, Time)> {
         let (mut reply, takes) = self.cache.send(now, key, command, ticket)?;
-        if let Command::TryLock { ttl, .. } = command {
-            reply = if self.kind == Cache::Generous { Reply::Done } else { reply };
-            match reply {
-                Reply::Done => self.let_through.push((ticket.job(), now + ttl)),
-                Reply::Failed => self.let_through.push((ticket.job(), now)),
-                _ => {}
+        if self.kind == Cache::Generous && matches!(command, Command::TryLock { .. }) {
+            reply = Reply::Done;
+        }
+        match (command, reply) {
+            (Command::TryLock { ttl, token, .. }, Reply::Done) => {
+                self.owners.insert(token.0, ticket.job());
+                self.let_through.push((ticket.job(), now + ttl));
             }
+            (Command::TryLock { .. }, Reply::Failed) => self.let_through.push((ticket.job(), now)),
+            (Command::Renew { owner, ttl, .. }, Reply::Done) => {
+                self.let_through.push((self.owners[&owner.0], now + ttl))
+            }
+            (Command::Write { entry, .. }, Reply::Done) => self.stored.push((key, entry.value)),
+            _ => {}
         }
         if self.kind != Cache::Late {
             return Some((reply, takes));
@@ -84,6 +98,8 @@ pub fn watched_run(
         kind,
         late: TimeQueue::default(),
         let_through: Vec::new(),
+        owners: HashMap::new(),
+        stored: Vec::new(),
     };
     let servers = RefCell::new(Servers::new(World::new(setup, seed, Cores::new(setup)), spy));
     let (mut layers, mut locks, mut broken) = (Layers::new(&servers), HashMap::new(), BTreeSet::new());
@@ -105,40 +121,80 @@ pub fn watched_run(
         layers.run();
         let Servers { world, store, .. } = &mut *servers.borrow_mut();
         locks.extend(store.let_through.drain(..).map(|(job, expires)| (world.jobs[job].serial, expires)));
+        if store.stored.drain(..).any(|(key, value)| value < world.row(key)) && promised.versioned.is_some() {
+            broken.insert(VERSIONED);
+        }
         // Only a new query can break a promise, and looking at every job is slow.
         if std::mem::replace(&mut queries_seen, world.recorder.queries_sent()) != queries_seen {
-            broken.extend(broken_promises(world, promised, &locks));
+            broken.extend(broken_promises(world, promised, &locks, kind));
         }
     }
 }
 
 /// `locks` has, under each job's serial, when the lock that it got expires.
-fn broken_promises(world: &World<Cores>, promised: &Techniques, locks: &HashMap<u64, Time>) -> Vec<&'static str> {
+fn broken_promises(
+    world: &World<Cores>,
+    promised: &Techniques,
+    locks: &HashMap<u64, Time>,
+    cache: Cache,
+) -> Vec<&'static str> {
     let querying = world.jobs.iter().map(|(_, job)| job).filter(|job| job.awaits_query()).collect_vec();
     let with_purpose = |purpose| querying.iter().copied().filter(move |job| job.purpose == purpose);
-    let each_server_has_one = |jobs: Vec<&Job>| jobs.iter().map(|job| (job.server, job.key)).all_unique();
-    let guard_wait = promised.mutex.map(|mutex| mutex.wait).or(promised.coalescing.map(|coalescing| coalescing.wait));
-    let could_have_given_up =
-        |job: &Job, wait: Option<Time>| wait.is_some_and(|wait| job.query_sent - job.started >= wait);
+    let most_for_a_key = |jobs: Vec<&Job>| jobs.iter().counts_by(|job| (job.server, job.key)).into_values().max();
+    let guard = (promised.mutex.map(|mutex| (mutex.wait, mutex.waiters, mutex.on_timeout)))
+        .or(promised.coalescing.map(|flights| (flights.wait, flights.waiters, flights.on_timeout)));
+    let may_have_given_up = |job: &Job, (wait, waiters, then): (Limit<Time>, Limit<Count>, GiveUp)| {
+        then != GiveUp::Fail && (waiters.0.is_some() || job.query_sent - job.started >= wait.get())
+    };
+
+    let has_queued_and_left = |job: &Job| {
+        promised.mutex.is_some_and(|mutex| mutex.covers_refreshes)
+            && guard.is_some_and(|guard| may_have_given_up(job, guard))
+    };
 
     let running = querying.iter().filter(|job| job.step == Step::Query).count();
     let mut promises = vec![(CONNECTIONS, running <= world.setup.fields.database.connections.get())];
-    if guard_wait.is_some() {
-        let guarded = with_purpose(Purpose::Miss).filter(|job| !could_have_given_up(job, guard_wait));
-        promises.push((GUARD, each_server_has_one(guarded.collect())));
+    if let Some(guard) = guard.filter(|_| promised.coalescing.is_none_or(|flights| flights.pass_for == Time::ZERO)) {
+        let guarded = with_purpose(Purpose::Miss).filter(|job| !may_have_given_up(job, guard));
+        promises.push((GUARD, most_for_a_key(guarded.collect()) <= Some(1)));
     }
-    if guard_wait.is_some() || promised.swr.is_some_and(|swr| swr.dedupe) {
-        promises.push((REFRESH, each_server_has_one(with_purpose(Purpose::Refresh).collect())));
+    if let Some((_, Limit(Some(waiters)), _)) = guard.filter(|_| promised.distributed_lock.is_none()) {
+        let in_guard =
+            world.jobs.iter().map(|(_, job)| job).filter(|job| job.step == Step::Layer && job.purpose == Purpose::Miss);
+        // A mutex's holder is there too while it reads.
+        promises.push((
+            WAITERS,
+            most_for_a_key(in_guard.collect()) <= Some(waiters.get() + usize::from(promised.mutex.is_some())),
+        ));
+    }
+    if (guard.is_some() || promised.swr.is_some_and(|swr| swr.dedupe)) && !promised.need_claims() {
+        let deduped = with_purpose(Purpose::Refresh).filter(|job| !has_queued_and_left(job));
+        promises.push((REFRESH, most_for_a_key(deduped.collect()) <= Some(1)));
+    }
+    if let Some(shed) = promised.shed {
+        let loads = querying.iter().filter(|job| job.purpose != Purpose::Warming).counts_by(|job| job.server);
+        promises.push((SHED, loads.into_values().max() <= Some(shed.limit.get())));
     }
     if let Some(lock) = promised.distributed_lock {
-        let is_excused = |job: &Job| could_have_given_up(job, guard_wait) || could_have_given_up(job, Some(lock.wait));
-        let mut loads =
-            with_purpose(Purpose::Miss).filter(|job| !is_excused(job)).chain(with_purpose(Purpose::Refresh));
+        let is_excused = |job: &Job| {
+            let mut guards = guard.into_iter().chain([(lock.wait, lock.waiters, lock.on_timeout)]);
+            (job.has_found && !lock.covers_expired)
+                || has_queued_and_left(job)
+                || (job.purpose == Purpose::Miss && guards.any(|guard| may_have_given_up(job, guard)))
+        };
+        let mut loads = querying.iter().filter(|job| job.purpose != Purpose::Warming && !is_excused(job));
         promises.push((LOCK_ASKED, loads.all(|job| locks.contains_key(&job.serial))));
-        let holders =
-            querying.iter().filter(|job| locks.get(&job.serial).is_some_and(|&expires| world.now() < expires));
+        let (holders, lapsed): (Vec<&Job>, Vec<&Job>) = querying
+            .iter()
+            .filter(|job| locks.contains_key(&job.serial))
+            .partition(|job| world.now() < locks[&job.serial]);
+        let one_each = holders.iter().map(|job| (job.key, (!lock.shared).then_some(job.server))).all_unique();
         // Without an owner check, a late release frees another's lock.
-        promises.push((LOCK_HELD, !lock.owner_check || holders.map(|job| job.key).all_unique()));
+        promises.push((LOCK_HELD, !lock.owner_check || one_each));
+        // A cache that answers later may take longer to grant a lock than the lock lasts.
+        let is_sound =
+            cache != Cache::Late && world.setup.events.iter().all(|event| event.effect.name() != "cache-outage");
+        promises.push((LOCK_RENEWED, !(lock.renew && lock.owner_check && is_sound) || lapsed.is_empty()));
     }
     promises.into_iter().filter(|(_, is_kept)| !is_kept).map(|(promise, _)| promise).collect()
 }
@@ -147,19 +203,34 @@ fn broken_promises(world: &World<Cores>, promised: &Techniques, locks: &HashMap<
 fn each_promise_is_seen_to_break() {
     let text = "duration = '3s'\nclients.rate = 200\nkeys = [{ name = 'k', ttl = '2s', query = '100ms' }]\nstrategy.swr.dedupe = false";
     let scenario = Scenario::parse("canary", text).unwrap();
-    for (running, promised, cache, expected) in [
-        ("none", "mutex", Cache::Prompt, GUARD),
-        ("none", "coalescing", Cache::Late, GUARD),
-        ("swr", "swr+coalescing", Cache::Prompt, REFRESH),
-        ("coalescing", "distributed-lock", Cache::Prompt, LOCK_ASKED),
-        ("distributed-lock", "distributed-lock", Cache::Generous, LOCK_HELD),
+    // The second change is only promised.
+    let (short, same) = ("strategy.distributed-lock.ttl=20ms", "seed=1");
+    for (running, promised, [change, promised_change], cache, expected) in [
+        ("none", "mutex", [same; 2], Cache::Prompt, GUARD),
+        ("none", "coalescing", [same; 2], Cache::Late, GUARD),
+        ("swr", "swr+coalescing", [same; 2], Cache::Prompt, REFRESH),
+        ("coalescing", "distributed-lock", [same; 2], Cache::Prompt, LOCK_ASKED),
+        ("distributed-lock", "distributed-lock", [same; 2], Cache::Generous, LOCK_HELD),
+        (
+            "distributed-lock",
+            "distributed-lock",
+            [short, "strategy.distributed-lock.renew=true"],
+            Cache::Prompt,
+            LOCK_RENEWED,
+        ),
+        ("coalescing", "coalescing", [same, "strategy.coalescing.waiters=0"], Cache::Prompt, WAITERS),
+        ("none", "shed", [same, "strategy.shed.limit=1"], Cache::Prompt, SHED),
+        ("none", "versioned", ["keys.k.invalidations=20", same], Cache::Prompt, VERSIONED),
     ] {
-        let promised = Strategy::parse(promised, &scenario.fields.strategy, &[]).unwrap().techniques;
+        let scenario = scenario.with(change).unwrap();
+        let promised = Strategy::parse(promised, &scenario.with(promised_change).unwrap().fields.strategy, &[])
+            .unwrap()
+            .techniques;
         assert_eq!(watched_run(&scenario.setup(running).unwrap(), &promised, 1, cache).1, [expected].into());
     }
     let mut world = World::new(&scenario.plain, 1, Cores::new(&scenario.plain));
     for _ in 0..101 {
         world.jobs.start(Key::default(), 0, Step::Query, Time::ZERO, None);
     }
-    assert_eq!(broken_promises(&world, &Techniques::default(), &HashMap::new()), [CONNECTIONS]);
+    assert_eq!(broken_promises(&world, &Techniques::default(), &HashMap::new(), Cache::Prompt), [CONNECTIONS]);
 }

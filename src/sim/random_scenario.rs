@@ -1,6 +1,6 @@
 //! Small scenarios that use every field and event, from a seed. Times are coarse, so that things often coincide.
 
-use crate::scenario::Scenario;
+use crate::scenario::{PRESETS, Scenario};
 use crate::units::{Random, Stream};
 use itertools::Itertools;
 
@@ -21,8 +21,23 @@ impl Dice {
     }
 
     fn strategy(&mut self) -> String {
-        let parts = ["||mutex|coalescing", "|distributed-lock", "|swr", "||jitter", "||xfetch", "||prewarm"]
-            .map(|choices| self.one(choices));
+        if self.0.below(8) == 0 {
+            return PRESETS[self.0.below(PRESETS.len())].name.into();
+        }
+        let parts = [
+            "||mutex|coalescing",
+            "|distributed-lock",
+            "|swr",
+            "||jitter",
+            "||xfetch",
+            "||prewarm",
+            "||stale-if-error",
+            "|negative-cache",
+            "||versioned",
+            "|||shed",
+            "|||breaker",
+        ]
+        .map(|choices| self.one(choices));
         Some(parts.iter().filter(|part| !part.is_empty()).join("+"))
             .filter(|name| !name.is_empty())
             .unwrap_or("none".into())
@@ -53,7 +68,9 @@ impl Dice {
 fn random_scenario(seed: u64) -> Scenario {
     const DELAY: &str =
         "'0s'|'50ms'|'500ms'|{ mean = '50ms' }|{ min = '0s', max = '100ms' }|{ p50 = '20ms', p99 = '400ms' }";
-    const WAITING: [(&str, &str); 2] = [("wait", "|'0s'|'100ms'"), ("on_timeout", "|'query'")];
+    const WAITING: [(&str, &str); 3] =
+        [("wait", "|'0s'|'100ms'|'unlimited'"), ("on_timeout", "||'query'|'bypass'"), ("waiters", "|||0|3")];
+    const ON_ERROR: (&str, &str) = ("on_error", "|'fail'|'delete'");
     let mut dice = Dice(Random::new(seed, Stream::Event));
     let strategies = (0..2).map(|_| dice.strategy()).unique().chain(["variant".into()]).collect_vec();
     let mut text = format!(
@@ -71,6 +88,7 @@ fn random_scenario(seed: u64) -> Scenario {
         ("timeout", "'1ms'|'50ms'|'500ms'|'2s'"),
         ("on_timeout", "|'cancel'"),
         ("retries", "|1|3"),
+        ("retry_budget", "||'0%'|'20%'"),
         ("backoff", DELAY),
         ("backoff_factor", "|1"),
     ]);
@@ -88,13 +106,14 @@ fn random_scenario(seed: u64) -> Scenario {
         ]);
         text += &dice.lines(&[
             ("cacheable", "||||false"),
+            ("missing", "|||||true"),
             ("invalidations", "||10"),
             ("background", "|||true"),
             ("on_invalidate", "|'expire'|'update'"),
         ]);
     }
-    let tables: [(&str, &[(&str, &str)]); 10] = [
-        ("servers", &[("count", "|1|3"), ("threads", "||1|4")]),
+    let tables: [(&str, &[(&str, &str)]); 14] = [
+        ("servers", &[("count", "|1|3"), ("threads", "||1|4"), ("on_cancel", "||'finish'|'discard'")]),
         ("cache", &[("capacity", "||1|4|100"), ("latency", "||'0s'|'50ms'|{ mean = '2ms' }")]),
         (
             "database",
@@ -106,15 +125,39 @@ fn random_scenario(seed: u64) -> Scenario {
                 ("timeout", "||'50ms'|'500ms'"),
             ],
         ),
-        ("strategy.mutex", &WAITING),
-        ("strategy.coalescing", &WAITING),
+        ("strategy.mutex", &[WAITING[0], WAITING[1], WAITING[2], ("covers_refreshes", "||true")]),
+        ("strategy.coalescing", &[WAITING[0], WAITING[1], WAITING[2], ("pass_for", "||'500ms'")]),
         (
             "strategy.distributed-lock",
-            &[WAITING[0], WAITING[1], ("ttl", "|'50ms'"), ("poll", "|{ mean = '20ms' }"), ("owner_check", "|false")],
+            &[
+                WAITING[0],
+                WAITING[1],
+                WAITING[2],
+                ("ttl", "|'50ms'|'50ms'|'unlimited'"),
+                ("renew", "|true"),
+                ("poll", "|{ mean = '20ms' }"),
+                ("owner_check", "||false"),
+                ("poll_value", "||false"),
+                ("shared", "|||false"),
+                ("covers_expired", "|||false"),
+            ],
         ),
         ("strategy.jitter", &[("spread", "|'90%'|'50ms'"), ("side", "|'earlier'|'later'")]),
-        ("strategy.swr", &[("stale", "|'0s'|'10s'"), ("background", "|false"), ("dedupe", "|false")]),
-        ("strategy.xfetch", &[("beta", "|0|5")]),
+        (
+            "strategy.swr",
+            &[
+                ("stale", "|'0s'|'10s'|'unlimited'"),
+                ("background", "|false"),
+                ("dedupe", "|false"),
+                ON_ERROR,
+                ("claim", "|||'100ms'|'unlimited'"),
+            ],
+        ),
+        ("strategy.xfetch", &[("beta", "|0|5"), ON_ERROR]),
+        ("strategy.stale-if-error", &[("stale", "|'0s'|'unlimited'"), ("timeout", "|'0s'|'50ms'")]),
+        ("strategy.negative-cache", &[("ttl", "|'100ms'")]),
+        ("strategy.shed", &[("limit", "|1|2")]),
+        ("strategy.breaker", &[("failures", "|1"), ("open", "|'0s'|'100ms'")]),
         ("strategy.prewarm", &[("keys", "|0|3"), ("concurrency", "|1")]),
     ];
     for (table, fields) in tables {
@@ -125,7 +168,7 @@ fn random_scenario(seed: u64) -> Scenario {
     text += &format!("[variants.variant]\nuse = '{}'\n", dice.strategy());
     text +=
         &dice.lines(&[("clients.retries", "||2"), ("keys.a.query", "||{ mean = '20ms' }"), ("servers.count", "||2")]);
-    let has_expiry = !text.contains("cold") && !text.contains("cacheable");
+    let has_expiry = !text.contains("cold") && !text.contains("cacheable") && !text.contains("missing");
     for _ in 0..dice.0.below(6) {
         text += &dice.event(has_expiry);
     }

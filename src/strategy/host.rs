@@ -1,6 +1,6 @@
 //! What a technique needs from the server that it runs on.
 
-use crate::units::{Delay, Key, Time};
+use crate::units::{Delay, Key, Limit, Time};
 
 /// A row's contents: how often it had been invalidated when it was queried.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,8 +15,12 @@ pub enum Error {
     QueryTimedOut,
     /// It waited too long for another's load.
     GaveUp,
+    /// Too many were waiting for that load already.
+    Crowded,
     /// The load that it had joined was cancelled.
     LeaderCancelled,
+    /// The server would not send the query.
+    Rejected,
 }
 
 pub type Answer = Result<Value, Error>;
@@ -29,10 +33,12 @@ pub struct Entry {
     /// How long its query took: XFetch's Δ.
     pub query_took: Time,
     pub value: Value,
+    /// Until then, one reader has claimed its refresh. Zero if none has.
+    pub claimed_until: Time,
 }
 
 /// Proves who took a lock.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Token(pub u32);
 
 #[derive(Clone, Copy)]
@@ -43,12 +49,18 @@ pub enum Lock {
     Unavailable,
 }
 
-/// How to wait for a distributed lock.
+/// How to wait for a distributed lock, and how to hold it.
 #[derive(Clone, Copy)]
 pub struct Polling {
     pub lock_ttl: Time,
+    /// How often its holder extends it.
+    pub renew_every: Option<Time>,
+    /// If not, each server has a lock of its own.
+    pub is_shared: bool,
     /// The sleep between tries.
     pub pause: Delay,
+    /// Whether a read comes before each further try.
+    pub reads: bool,
 }
 
 /// How waiting for a distributed lock ends.
@@ -91,10 +103,13 @@ pub fn require(holds: bool, setting: &'static str, rule: &str) -> Result<(), (&'
 
 /// A technique that stands between the wish for a load and the query.
 pub trait Layer<H: Host> {
-    /// Other loads pass it by.
-    const PURPOSES: &[Purpose];
     /// Whether [`Host::load_past_guards`] passes it by.
     const IS_GUARD: bool = false;
+    /// If so, its [`Host::load`] ends with the query, and the write follows its return. Such layers come last.
+    const WRAPS_ONLY_QUERY: bool = false;
+
+    /// Other loads pass it by.
+    fn purposes(&self) -> &[Purpose];
 
     /// It is dropped half-way if its server crashes or its client cancels, so it must tidy up in `Drop`.
     fn run(&self, host: &H) -> impl Future<Output = Answer>;
@@ -108,19 +123,34 @@ pub trait Host {
     fn now(&self) -> Time;
     /// The server's number and the key: what a server keeps its own guards under.
     fn local_key(&self) -> u64;
+    /// Names the server until it crashes: what it keeps its other state under.
+    fn server(&self) -> u64;
     fn purpose(&self) -> Purpose;
+    /// Whether a load of this key that succeeds is stored.
+    fn is_cacheable(&self) -> bool;
     /// The expiry and the value of the entry that the first read found, if it found one.
     fn first_read(&self) -> Option<(Time, Value)>;
+
+    /// Whether an entry is not the one that the first read found.
+    fn is_new(&self, entry: &Entry) -> bool {
+        self.first_read().is_none_or(|(seen, _)| seen != entry.expires)
+    }
 
     /// Runs the layers below this one, and then queries and writes the entry.
     fn load(&self) -> impl Future<Output = Answer>;
     fn load_past_guards(&self) -> impl Future<Output = Answer>;
+    /// What it loads from now on is not written.
+    fn store_nothing(&self);
+    /// The answer of a load that is refused.
+    fn reject(&self) -> Answer;
 
     /// The entry, if there is one that may still be served.
     fn read(&self) -> impl Future<Output = Option<Entry>>;
+    /// Claims the refresh of the entry that the first read found, if it is still there.
+    fn claim(&self, until: Time) -> impl Future<Output = ()>;
     /// Tries the lock: `SET key token NX PX ttl`. While it is taken, and until `give_up_at`, it sleeps, reads, and on
-    /// a miss tries again. A run must always give the same `polling`.
-    fn lock_or_value(&self, polling: Polling, give_up_at: Time) -> impl Future<Output = Polled>;
+    /// a miss tries again. If it `has_tried`, it starts with the sleep. A run must always give the same `polling`.
+    fn lock_or_value(&self, polling: Polling, give_up_at: Time, has_tried: bool) -> impl Future<Output = Polled>;
     /// Deletes the lock when this layer returns, and holds its answer back until that is done. Given an `owner`, only
     /// if the lock is still theirs.
     fn release_on_return(&self, owner: Option<Token>);
@@ -128,7 +158,7 @@ pub trait Host {
     /// Names the wait that this load starts next.
     fn waiter(&self) -> Self::Waiter;
     /// What [`Self::wake`] hands over, or `None` if `limit` passes first. A layer must always give the same limit.
-    fn wait(&self, limit: Time) -> impl Future<Output = Option<Answer>>;
+    fn wait(&self, limit: Limit<Time>) -> impl Future<Output = Option<Answer>>;
     fn is_waiting(&self, waiter: Self::Waiter) -> bool;
     /// Says whether it was still waiting.
     fn wake(&self, waiter: Self::Waiter, answer: Answer) -> bool;

@@ -2,13 +2,20 @@
 //!
 //! They are written against [`Host`], so the same code runs on the virtual clock and on real servers.
 
+mod description;
 mod host;
 mod pipeline;
+mod refreshing;
+mod seats;
 mod spec;
 mod techniques;
 mod waiting;
 
+pub use description::Description;
 pub use host::{Answer, Entry, Error, Host, Layer, Lock, Polled, Polling, Purpose, StartingCache, Token, Value};
 pub use pipeline::{LayerList, Pipeline, Verdict};
+pub use refreshing::OnError;
 pub use spec::{Strategy, identity};
 pub use techniques::{Settings, Techniques};
+#[cfg(test)]
+pub use waiting::GiveUp;

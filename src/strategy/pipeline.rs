@@ -1,7 +1,8 @@
 //! Where each technique acts: on the first read, on the way to the query, or on the write. The model asks only this
 //! file, and so knows no technique by name.
 
-use super::techniques::Refreshes;
+use super::refreshing::{OnError, Refreshes};
+use super::techniques::Swr;
 use super::{Entry, Host, Layer, StartingCache, Techniques};
 use crate::units::{Key, Random, Stream, Time};
 
@@ -17,7 +18,10 @@ impl Techniques {
         list.add(self.prewarm.map(|prewarm| prewarm.layer()));
         list.add(self.mutex.map(|mutex| mutex.layer()));
         list.add(self.coalescing.map(|coalescing| coalescing.layer()));
-        list.add(self.distributed_lock);
+        list.add(self.distributed_lock.map(|lock| lock.layer()));
+        list.add(self.swr.and_then(|swr| swr.claims()));
+        list.add(self.shed.map(|shed| shed.layer()));
+        list.add(self.breaker.map(|breaker| breaker.layer()));
     }
 
     pub fn before_start(&self, cache: &mut impl StartingCache) {
@@ -44,6 +48,21 @@ impl Techniques {
     /// If not, the cache need not keep [`Entry::query_took`].
     pub fn need_query_times(&self) -> bool {
         self.xfetch.is_some()
+    }
+
+    /// If not, the cache need not keep [`Entry::claimed_until`].
+    pub fn need_claims(&self) -> bool {
+        self.swr.is_some_and(|swr| swr.claims().is_some())
+    }
+
+    /// The TTL with which a row that does not exist is stored, if it is.
+    pub fn ttl_of_missing(&self) -> Option<Time> {
+        self.negative_cache.map(|negative| negative.ttl)
+    }
+
+    /// Whether a lock crosses the network even where entries do not.
+    pub fn share_locks(&self) -> bool {
+        self.distributed_lock.is_none_or(|lock| lock.shared)
     }
 
     /// Whether the misses of one key wait for one another on each server.
@@ -81,11 +100,14 @@ impl Pipeline {
     /// `ttls` has each key group's TTL, or `None` for a group that is never cached.
     pub fn new(techniques: &Techniques, ttls: impl Iterator<Item = Option<Time>>, seed: u64) -> Self {
         let stale = |ttl: Option<Time>| techniques.swr.zip(ttl).map_or(Time::ZERO, |(swr, ttl)| swr.window(ttl));
-        let dedupes = techniques.guard_each_server() || techniques.swr.is_some_and(|swr| swr.dedupe);
+        let dedupes = (techniques.guard_each_server() || techniques.swr.is_some_and(|swr| swr.dedupe))
+            && !techniques.mutex.is_some_and(|mutex| mutex.covers_refreshes);
+        // A refresh that has outlasted its claim no longer holds others back.
+        let patience = techniques.swr.and_then(|swr| swr.claims()).map_or(Time::NEVER, |claims| claims.lasts);
         Self {
             techniques: techniques.clone(),
             groups: ttls.map(|ttl| Lifetime { ttl, stale: stale(ttl) }).collect(),
-            refreshes: dedupes.then(Refreshes::default),
+            refreshes: dedupes.then(|| Refreshes::new(patience)),
             jitter_random: Random::new(seed, Stream::Jitter),
             xfetch_random: Random::new(seed, Stream::Xfetch),
         }
@@ -94,38 +116,72 @@ impl Pipeline {
     /// From when an entry counts as absent.
     #[inline]
     pub fn served_until(&self, key: Key, entry: &Entry) -> Time {
-        entry.expires + self.groups[key.group as usize].stale
+        Swr::window_starts(entry) + self.groups[key.group as usize].stale
+    }
+
+    /// Until when any technique would notice the entry.
+    #[inline]
+    pub fn wanted_until(&self, key: Key, entry: &Entry) -> Time {
+        if self.techniques.distributed_lock.is_some_and(|lock| !lock.covers_expired) {
+            return Time::NEVER;
+        }
+        self.served_until(key, entry).max(self.stands_in_until(key, entry))
+    }
+
+    /// Until when a miss that finds the entry may fall back on it.
+    #[inline]
+    pub fn stands_in_until(&self, key: Key, entry: &Entry) -> Time {
+        let fallback = self.techniques.stale_if_error.as_ref();
+        fallback.zip(self.ttl(key)).map_or(entry.expires, |(fallback, ttl)| fallback.stands_in_until(entry, ttl))
+    }
+
+    /// How long a miss that could fall back waits for its load, if not to the end.
+    pub fn fallback_timeout(&self) -> Option<Time> {
+        self.techniques.stale_if_error?.timeout.0
     }
 
     #[inline]
     pub fn judge(&mut self, key: Key, entry: &Entry, now: Time) -> Verdict {
-        if now >= entry.expires {
-            return if now < self.served_until(key, entry) { Verdict::ServeAndRefresh } else { Verdict::Miss };
-        }
-        match &self.techniques.xfetch {
-            Some(xfetch) if xfetch.refreshes(entry, now, &mut self.xfetch_random) => Verdict::ServeAndRefresh,
-            _ => Verdict::Serve,
-        }
+        let wants_refresh = match &self.techniques.xfetch {
+            _ if now >= entry.expires && now >= self.served_until(key, entry) => return Verdict::Miss,
+            _ if now >= entry.expires => true,
+            Some(xfetch) => xfetch.refreshes(entry, now, &mut self.xfetch_random),
+            None => false,
+        };
+        if wants_refresh && now >= entry.claimed_until { Verdict::ServeAndRefresh } else { Verdict::Serve }
     }
 
+    /// Before jitter; `None` if the key is never cached.
     #[inline]
-    pub fn is_cacheable(&self, key: Key) -> bool {
-        self.groups[key.group as usize].ttl.is_some()
+    pub fn ttl(&self, key: Key) -> Option<Time> {
+        self.groups[key.group as usize].ttl
+    }
+
+    /// Whether a write is refused if the row has changed since its query was sent.
+    #[inline]
+    pub fn checks_versions(&self) -> bool {
+        self.techniques.versioned.is_some()
     }
 
     /// How long a value that is loaded now stays fresh; `None` if it is not written.
     #[inline]
     pub fn draw_ttl(&mut self, key: Key) -> Option<Time> {
-        Some(self.techniques.draw_ttl(self.groups[key.group as usize].ttl?, &mut self.jitter_random))
+        Some(self.techniques.draw_ttl(self.ttl(key)?, &mut self.jitter_random))
     }
 
     pub fn refreshes_in_background(&self) -> bool {
         self.techniques.swr.is_some_and(|swr| swr.background)
     }
 
+    /// The technique that asked for a refresh decides what follows if it fails.
+    pub fn on_refresh_error(&self, was_stale: bool) -> OnError {
+        let Techniques { swr, xfetch, .. } = &self.techniques;
+        swr.filter(|_| was_stale).map(|swr| swr.on_error).or(xfetch.map(|xfetch| xfetch.on_error)).unwrap_or_default()
+    }
+
     /// False if the server skips this refresh, because it is running one for the key already.
-    pub fn begin_refresh(&mut self, server: u32, key: Key) -> bool {
-        self.refreshes.as_mut().is_none_or(|refreshes| refreshes.begin(server, key))
+    pub fn begin_refresh(&mut self, server: u32, key: Key, now: Time) -> bool {
+        self.refreshes.as_mut().is_none_or(|refreshes| refreshes.begin(server, key, now))
     }
 
     pub fn end_refresh(&mut self, server: u32, key: Key) {

@@ -145,6 +145,18 @@ impl Limit<Count> {
     }
 }
 
+impl Limit<Time> {
+    pub fn get(self) -> Time {
+        self.0.unwrap_or(Time::NEVER)
+    }
+}
+
+impl Limit<Extent> {
+    pub fn of(self, ttl: Time) -> Time {
+        self.0.map_or(Time::NEVER, |extent| extent.of(ttl))
+    }
+}
+
 impl<T: TryFrom<Value, Error = String>> TryFrom<Value> for Limit<T> {
     type Error = String;
 

@@ -61,7 +61,7 @@ fn a_mistake_in_the_file_names_its_line_its_field_and_the_fix() {
 #[test]
 fn a_mistake_in_an_option_names_the_option() {
     for (options, message) in [
-        ("--strategy singleflight", "did you mean `coalescing`?"),
+        ("--strategy request-coalescing", "did you mean `coalescing`?"),
         ("--strategy lock", "did you mean `distributed-lock`?"),
         ("--strategy mutex+coalescing", "exclude each other"),
         ("--set keys.a.ttl=60", "--set keys.a.ttl=60: keys.a.ttl: a duration needs a unit"),

@@ -240,10 +240,10 @@ fn a_summary_survives_a_spreadsheet_or_is_refused_with_the_cause() {
 fn one_summary_is_ranked() {
     let folder = Folder::with(&["missing-row"]);
     folder.run("run missing-row.toml").exits(0);
-    folder.run("compare results/missing-row/summary.csv").exits(0).says("1 coalescing");
+    folder.run("compare results/missing-row/summary.csv").exits(0).says("1 mutex-and-negative").says("2 coalescing");
     folder
         .run("compare results/missing-row/summary.csv --sort db_queries")
         .exits(0)
-        .says("1 distributed-lock")
-        .says("4 none");
+        .says("2 distributed-lock")
+        .says("5 none");
 }

@@ -31,17 +31,17 @@ fn midnight_expiry_only_jitter_helps_many_keys() {
 }
 
 #[test]
-fn cache_restart_never_recovers_until_the_queue_is_bounded() {
-    assert!(run("cache-restart", "").rows().iter().all(|row| row["recovered"] == "false"));
-    assert_eq!(run("cache-restart", "--set database.queue=100").get("none", "recovered"), 1.0);
+fn cache_restart_never_recovers_until_work_is_refused() {
+    let ran = run("cache-restart", "");
+    let rows = ["none", "coalescing", "swr+distributed-lock", "shed", "short-queue"];
+    assert_eq!(rows.map(|row| ran.get(row, "recovered")), [0.0, 0.0, 0.0, 1.0, 1.0]);
 }
 
 #[test]
-fn retry_storm_outlasts_its_cause() {
-    assert_eq!(run("retry-storm", "").get("none", "recovered"), 0.0);
-    for remedy in ["--set clients.retries=0", "--set database.queue=50"] {
-        assert_eq!(run("retry-storm", remedy).get("none", "recovered"), 1.0, "{remedy}");
-    }
+fn retry_storm_outlasts_its_cause_unless_retries_or_queries_are_capped() {
+    let ran = run("retry-storm", "");
+    let rows = ["none", "coalescing", "retry-budget", "shed", "timeout-and-breaker"];
+    assert_eq!(rows.map(|row| ran.get(row, "recovered")), [0.0, 0.0, 1.0, 1.0, 1.0]);
 }
 
 #[test]
@@ -54,6 +54,7 @@ fn short_lock_lets_queries_through() {
 fn lock_holder_dies_and_everyone_waits() {
     let ran = run("lock-holder-dies", "");
     assert!(ran.get("distributed-lock", "bad_seconds") > 10.0);
+    assert!(ran.get("renewed-lock", "failed") == 0.0 && ran.get("renewed-lock", "max_ms") < 1_500.0);
     assert_eq!([ran.get("coalescing", "bad_seconds"), ran.get("swr+distributed-lock", "bad_seconds")], [0.0; 2]);
 }
 
@@ -75,12 +76,14 @@ fn dead_shard_takes_the_locks_with_it() {
 fn missing_row_is_worse_with_a_mutex_than_with_nothing() {
     let ran = run("missing-row", "");
     assert!(ran.get("mutex", "error_rate") > 0.9 && ran.get("none", "failed") + ran.get("coalescing", "failed") == 0.0);
+    assert!(ran.get("mutex-and-negative", "failed") == 0.0 && ran.get("mutex-and-negative", "db_queries") < 20.0);
 }
 
 #[test]
 fn thread_starvation_fails_more_requests_than_ask_for_the_slow_key() {
     let failed = |options| run("thread-starvation", options).get("distributed-lock", "failed");
     assert!(failed("") > 5.0 * failed("--set servers.threads=unlimited"));
+    assert!(4.0 * run("thread-starvation", "").get("few-waiters", "failed") < failed(""));
 }
 
 #[test]
@@ -88,6 +91,7 @@ fn write_heavy_defeats_swr_and_no_guard_stops_old_values() {
     let ran = run("write-heavy", "");
     assert_eq!(ran.get("swr", "db_queries"), ran.get("none", "db_queries"));
     assert!(ran.get("distributed-lock", "outdated") > 1_000.0 && ran.get("coalescing", "outdated") > 1_000.0);
+    assert_eq!(["versioned+distributed-lock", "write-through"].map(|row| ran.get(row, "outdated")), [0.0; 2]);
 }
 
 #[test]

@@ -50,3 +50,14 @@ fn a_local_tier_needs_a_shared_cache_behind_it() {
     let ran = Folder::holding(TAIL).run("run s.toml --set cache.scope=per-server --set cache.local.ttl=1s");
     ran.exits(2).says("cache.local: a local tier stands in front of a shared cache");
 }
+
+#[test]
+fn a_harmless_rush_at_one_time_is_not_blamed_for_the_failures_at_another() {
+    let scenario = "duration = '60s'\nstrategies = ['none']\nclients.rate = 0\ncache.scope = 'per-server'
+        keys = [{ name = 'tail', count = 20_000, zipf = 0, ttl = '1h', query = '20ms' },
+                { name = 'sale', ttl = '1h', query = '200ms', start = 'cold', weight = 0 }]
+        events = [{ at = '0s', kind = 'deploy', batch = 10, every = '1s' },
+                  { at = '1s', kind = 'surge', keys = 'tail', rate = 820, for = '10s' },
+                  { at = '50s', kind = 'burst', keys = 'sale', requests = 300 }]";
+    Folder::holding(scenario).run("run s.toml").exits(0).says("Cause: a herd overloaded").omits("refilling");
+}

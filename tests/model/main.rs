@@ -1,6 +1,7 @@
 //! The model, through the library: against closed forms, and against its rules on cases that can be worked by hand.
 
 mod closed_forms;
+mod defences;
 mod rules;
 mod system;
 

@@ -101,6 +101,33 @@ fn invalidations_and_the_local_tier_work_on_real_redis() {
 
 #[test]
 #[ignore = "needs redis-server"]
+fn the_defences_that_need_the_cache_do_on_real_redis_what_the_simulator_predicts() {
+    let scenario = "duration = '1s'\nclients.rate = 0\nservers.count = 1
+        strategies = ['stale-if-error', 'rails', 'memcached', 'renewed', 'negative', 'refused', 'accepted', 'deleted', 'shed+breaker']
+        keys = [{ name = 'k', ttl = '1h', query = '200ms', expires_in = '0s' }]
+        events = [{ at = '0s', kind = 'db-outage', for = '300ms' }, { at = '100ms', kind = 'burst', requests = 3 },
+                  { at = '400ms', kind = 'burst', requests = 3 }, { at = '900ms', kind = 'burst', requests = 3 }]
+        [variants]
+        renewed = { use = 'distributed-lock', strategy.distributed-lock = { ttl = '90ms', renew = true } }
+        negative = { use = 'negative-cache', keys.k.missing = true }
+        refused = { use = 'swr+versioned', keys.k.invalidations = 100, keys.k.on_invalidate = 'expire' }
+        accepted = { use = 'versioned' }
+        deleted = { use = 'swr', strategy.swr.on_error = 'delete' }";
+    let (redis, folder) = (Server::redis(), Folder::holding(scenario));
+    let measured = folder.run(&format!("live s.toml --redis {} --format csv", redis.redis_url())).exits(0).rows();
+    let predicted = folder.run("run s.toml --format csv").exits(0).rows();
+    assert_eq!(measured.len(), 9);
+    for (measured, predicted) in measured.iter().zip(predicted) {
+        for metric in ["hits", "stale", "misses", "failed", "fallbacks", "db_peak_load"] {
+            assert_eq!(measured[metric], predicted[metric], "{metric} of {}", measured["strategy"]);
+        }
+    }
+    let commands: String = redis_says(&redis, "INFO commandstats");
+    assert!(commands.contains("cmdstat_pexpire") && redis_says::<u32>(&redis, "DBSIZE") == 0, "{commands}");
+}
+
+#[test]
+#[ignore = "needs redis-server"]
 fn a_shared_redis_is_left_as_it_was_even_after_ctrl_c() {
     let (redis, folder) = (Server::redis(), Folder::holding(SHORT));
     redis_says::<()>(&redis, "SET theirs 1");

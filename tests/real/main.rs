@@ -3,9 +3,12 @@
 #![cfg(unix)]
 
 mod live;
+mod presets;
 mod probe;
 mod servers;
 mod service;
 #[allow(dead_code, reason = "it is shared with the other command-line tests")]
 #[path = "../cli/support.rs"]
 mod support;
+#[path = "../cli/trials.rs"]
+mod trials;

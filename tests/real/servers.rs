@@ -159,6 +159,15 @@ impl Server {
         server.write("nginx.conf", &config.replace("upstream herdsim", &more));
         server.start("nginx", "-p . -c nginx.conf -e stderr")
     }
+
+    /// With the built-in VCL; then the origin's port.
+    pub fn varnish() -> Self {
+        let ports @ [port, origin] = free_ports();
+        let server = Self::new(&ports);
+        let folder = path(&server, "work").display().to_string();
+        let options = format!("-F -j none -T none -n {folder} -s malloc,16m -a 127.0.0.1:{port} -b 127.0.0.1:{origin}");
+        server.start("varnishd", &options)
+    }
 }
 
 fn path(server: &Server, name: &str) -> PathBuf {
@@ -167,7 +176,7 @@ fn path(server: &Server, name: &str) -> PathBuf {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        // All three take this as "stop now", and take their workers with them.
+        // All four take this as "stop now", and take their workers with them.
         if let Some(mut process) = self.process.take() {
             let _ = Command::new("sh").args(["-c", &format!("kill -INT {}", process.id())]).status();
             let _ = process.wait();

@@ -8,6 +8,8 @@ use crate::units::{Key, Time};
 
 /// Zero marks an absent entry, so that the system maps the memory of a cold cache only when it is used.
 const PRESENT: i64 = i64::MIN;
+/// Marks one that is absent because of a deploy.
+const DEPLOYED: i64 = 1;
 
 /// Each field of the entries has its own array, which stays empty if the run never reads it.
 pub struct Entries {
@@ -15,6 +17,7 @@ pub struct Entries {
     expires: Vec<i64>,
     query_took: Vec<i64>,
     values: Vec<u32>,
+    claimed_until: Vec<i64>,
     /// `None` if every key fits. An entry that it does not hold has been evicted, though its fields remain.
     recency: Option<Recency>,
     pub evictions: u64,
@@ -28,6 +31,7 @@ impl Entries {
             expires: vec![0; length(true)],
             query_took: vec![0; length(setup.strategy.techniques.need_query_times())],
             values: vec![0; length(setup.has_invalidations())],
+            claimed_until: vec![0; length(setup.strategy.techniques.need_claims())],
             recency: setup.evicting_capacity().map(|capacity| Recency::new(length(true), setup.copies(), capacity)),
             evictions: 0,
         }
@@ -47,7 +51,9 @@ impl Entries {
     #[inline(always)]
     pub fn read(&mut self, key: Key, copy: usize, now: Time) -> Reply {
         let place = self.place(key, copy);
-        let Some(entry) = self.fields(place) else { return Reply::Refused };
+        let Some(entry) = self.fields(place) else {
+            return if self.expires[place] == DEPLOYED { Reply::Deployed } else { Reply::Refused };
+        };
         match &mut self.recency {
             Some(recency) if recency.holds(place) => recency.touch(place, copy),
             Some(_) => return if now < entry.expires { Reply::Evicted } else { Reply::Refused },
@@ -58,11 +64,12 @@ impl Entries {
 
     #[inline]
     fn fields(&self, place: usize) -> Option<Entry> {
-        let expires = Some(self.expires[place]).filter(|&stored| stored != 0)?;
+        let expires = Some(self.expires[place]).filter(|&stored| stored != 0 && stored != DEPLOYED)?;
         Some(Entry {
             expires: Time(expires ^ PRESENT),
             query_took: Time(self.query_took.get(place).copied().unwrap_or(0)),
             value: Value(self.values.get(place).copied().unwrap_or(0)),
+            claimed_until: Time(self.claimed_until.get(place).copied().unwrap_or(0)),
         })
     }
 
@@ -87,6 +94,12 @@ impl Entries {
         }
     }
 
+    pub fn claim(&mut self, key: Key, copy: usize, expires: Time, claimed_until: Time) {
+        if let Some(entry) = self.get(key, copy).filter(|entry| entry.expires == expires) {
+            self.write(key, copy, Entry { claimed_until, ..entry });
+        }
+    }
+
     /// In a cache that evicts, this gives the entry no place.
     #[inline]
     pub fn set_fields(&mut self, key: Key, copy: usize, entry: Entry) {
@@ -98,6 +111,9 @@ impl Entries {
         if let Some(value) = self.values.get_mut(place) {
             *value = entry.value.0;
         }
+        if let Some(claimed_until) = self.claimed_until.get_mut(place) {
+            *claimed_until = entry.claimed_until.0;
+        }
     }
 
     pub fn remove(&mut self, key: Key, copy: usize) {
@@ -105,6 +121,14 @@ impl Entries {
         self.expires[place] = 0;
         if let Some(recency) = &mut self.recency {
             recency.remove(place, copy);
+        }
+    }
+
+    pub fn lose_to_deploy(&mut self, key: Key, copy: usize, now: Time) {
+        let (place, was_fresh) = (self.place(key, copy), self.get(key, copy).is_some_and(|entry| now < entry.expires));
+        self.remove(key, copy);
+        if was_fresh {
+            self.expires[place] = DEPLOYED;
         }
     }
 

@@ -4,7 +4,7 @@ use super::Entries;
 use crate::metrics::Recorder;
 use crate::model::Keyspace;
 use crate::scenario::{Band, KeyGroup, Setup, Start};
-use crate::strategy::{Entry, Pipeline, StartingCache, Techniques, Value};
+use crate::strategy::{Entry, Pipeline, StartingCache, Techniques};
 use crate::units::{Key, Random, Stream, Time};
 
 /// The entries as the scenario has them, and then as the strategy prepares them.
@@ -161,7 +161,7 @@ impl<'a> StartingEntries<'a> {
         Entry {
             expires: self.techniques.draw_ttl(self.group.ttl, &mut self.ttls),
             query_took: self.query_took,
-            value: Value(0),
+            ..Entry::default()
         }
     }
 }

@@ -4,24 +4,43 @@ use crate::model::Ticket;
 use crate::strategy::{Entry, Token, Value};
 use crate::units::{Delay, Key, Time};
 
-/// `copy` is 0 for a shared cache, and otherwise the server's number.
+/// `copy` is 0 for a shared entry or lock, and otherwise the server's number.
 #[derive(Clone, Copy)]
 pub enum Command {
     Read {
         copy: usize,
     },
-    /// The entry need not be kept past `keep_until`.
+    /// The entry need not be kept past `keep_until`. Given a `version`, it is stored only if that is still the row's.
     Write {
         copy: usize,
         entry: Entry,
         keep_until: Time,
+        version: Option<Value>,
+    },
+    /// Sets [`Entry::claimed_until`], if the entry is still the one that `expires` then.
+    Claim {
+        copy: usize,
+        expires: Time,
+        until: Time,
+        keep_until: Time,
+    },
+    Delete {
+        copy: usize,
     },
     TryLock {
+        copy: usize,
         token: Token,
+        ttl: Time,
+    },
+    /// Starts the lock's TTL again, if it is still that owner's.
+    Renew {
+        copy: usize,
+        owner: Token,
         ttl: Time,
     },
     /// Given an `owner`, only if the lock is still theirs.
     Release {
+        copy: usize,
         owner: Option<Token>,
     },
     /// A read that takes no time, and that no outage stops.
@@ -38,6 +57,8 @@ pub enum Reply {
     Refused,
     /// There is no entry, and there would be a fresh one if the cache were larger.
     Evicted,
+    /// There is no entry, because a deploy took a fresh one.
+    Deployed,
     /// From the server's own tier, and not from the store.
     Local(Value),
     Done,
@@ -45,11 +66,18 @@ pub enum Reply {
     Failed,
 }
 
-/// What a writer does to an entry, other than delete it.
+/// What happens to an entry from outside, other than its plain deletion.
 #[derive(Clone, Copy)]
 pub enum Change {
     Expire,
-    Update { entry: Entry, keep_until: Time },
+    Update {
+        entry: Entry,
+        keep_until: Time,
+    },
+    /// A deploy removes it from a server's own cache.
+    Deploy,
+    /// Tells the cache the row's version, for all copies.
+    Version(Value),
 }
 
 #[derive(Clone, Copy)]

@@ -126,7 +126,7 @@ impl<E: Engine> World<E> {
         self.recorder.query_sent(key, same_key > 0);
         if must_wait || database.running >= database.cores {
             let is_retry = job.request.is_some_and(|request| request.is_retry());
-            self.recorder.evidence.excess.count(job.source, same_key > 0, is_retry, database.slowdown > 1.0);
+            self.recorder.excess.this_second.count(job.source, same_key > 0, is_retry, database.slowdown > 1.0);
         }
         if database.is_down() {
             return self.send_into_outage(id);
@@ -141,7 +141,7 @@ impl<E: Engine> World<E> {
         }
 
         job.go_to(if must_wait { Step::Connection } else { Step::Query }, self.now);
-        job.query_sent = self.now;
+        (job.query_sent, job.version) = (self.now, database.row(key));
         let Queries { delay, work, .. } = &mut database.groups[key.group as usize];
         let (ticket, work) = (self.jobs.ticket(id), work.next(|random| delay.draw(random)));
         if let Some(timeout) = database.timeout {

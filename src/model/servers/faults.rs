@@ -31,7 +31,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
                 }
                 if edge == Edge::End || down == Time::ZERO {
                     self.fleet.end_deploy(&servers);
-                    self.empty_caches_of(&servers);
+                    self.empty_caches_of(&servers, true);
                 }
             }
             _ => {}
@@ -41,17 +41,17 @@ impl<C: Store, E: Engine> Servers<C, E> {
     pub(super) fn tell_cache_of_change(&mut self, key: Key) {
         let (now, copies, group) =
             (self.world.now, 0..self.world.setup.copies(), &self.world.setup.fields.keys[key.group as usize]);
-        let change = match group.on_invalidate {
-            OnInvalidate::Expire => Change::Expire,
-            OnInvalidate::Update if group.cacheable => {
-                let entry = Entry {
-                    expires: now + group.ttl,
-                    query_took: group.query.median(),
-                    value: self.world.database.row(key),
-                };
-                Change::Update { entry, keep_until: self.pipeline.served_until(key, &entry) }
+        let value = self.world.database.row(key);
+        if self.pipeline.checks_versions() {
+            self.store.change(now, key, 0, Change::Version(value));
+        }
+        let change = match (group.on_invalidate, self.pipeline.ttl(key)) {
+            (OnInvalidate::Expire, _) => Change::Expire,
+            (OnInvalidate::Update, Some(ttl)) => {
+                let entry = Entry { expires: now + ttl, query_took: group.query.median(), value, ..Entry::default() };
+                Change::Update { entry, keep_until: self.pipeline.wanted_until(key, &entry) }
             }
-            OnInvalidate::Update | OnInvalidate::Delete => {
+            (OnInvalidate::Update | OnInvalidate::Delete, _) => {
                 return self.store.remove(&mut copies.map(|copy| (key, copy)));
             }
         };
@@ -87,13 +87,18 @@ impl<C: Store, E: Engine> Servers<C, E> {
     /// Nobody reads a dead server's cache, so it is enough to empty it when the server is back.
     fn restart(&mut self, event: usize) {
         let restarted = self.fleet.restart(event);
-        self.empty_caches_of(&restarted);
+        self.empty_caches_of(&restarted, false);
     }
 
-    fn empty_caches_of(&mut self, servers: &[u32]) {
+    fn empty_caches_of(&mut self, servers: &[u32], is_deploy: bool) {
         if self.has_cache_each {
             let copies = servers.iter().map(|&server| server as usize);
-            self.store.remove(&mut self.world.keys.of_groups(None).cartesian_product(copies));
+            let mut entries = self.world.keys.of_groups(None).cartesian_product(copies);
+            if is_deploy {
+                entries.for_each(|(key, copy)| self.store.change(self.world.now, key, copy, Change::Deploy));
+            } else {
+                self.store.remove(&mut entries);
+            }
         }
         if let Some(local) = &mut self.local {
             for &server in servers {

@@ -19,9 +19,9 @@ struct Threads {
 #[derive(Clone, Default)]
 struct State {
     has_crashed: bool,
+    crashes: u32,
     /// How many deploys have it out of service.
     deploys: u32,
-    was_deployed: bool,
 }
 
 pub struct Fleet {
@@ -58,12 +58,13 @@ impl Fleet {
         self.states[server as usize].has_crashed
     }
 
-    pub fn any_has_crashed(&self) -> bool {
-        self.down.values().any(|servers| !servers.is_empty())
+    /// How often it has crashed.
+    pub fn crashes(&self, server: u32) -> u32 {
+        self.states[server as usize].crashes
     }
 
-    pub fn was_deployed(&self, server: u32) -> bool {
-        self.states[server as usize].was_deployed
+    pub fn any_has_crashed(&self) -> bool {
+        self.down.values().any(|servers| !servers.is_empty())
     }
 
     #[inline]
@@ -127,7 +128,7 @@ impl Fleet {
         for &server in &victims {
             self.threads[server as usize] = Threads::default();
         }
-        self.change(&victims, |state| state.has_crashed = true);
+        self.change(&victims, |state| (state.has_crashed, state.crashes) = (true, state.crashes + 1));
         self.down.entry(event).or_insert(victims).iter().copied().collect()
     }
 
@@ -143,7 +144,7 @@ impl Fleet {
     }
 
     pub fn end_deploy(&mut self, servers: &[u32]) {
-        self.change(servers, |state| (state.deploys, state.was_deployed) = (state.deploys - 1, true));
+        self.change(servers, |state| state.deploys -= 1);
     }
 
     fn change(&mut self, servers: &[u32], change: impl Fn(&mut State)) {

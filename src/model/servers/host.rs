@@ -2,10 +2,10 @@
 
 use super::Servers;
 use crate::executor::when_resumed;
-use crate::model::timers::Deadline;
+use crate::model::timers::{Deadline, Recipient};
 use crate::model::{Command, Engine, Job, JobId, Reply, Store, Ticket};
-use crate::strategy::{Answer, Entry, Host, Polled, Polling, Purpose, Token, Value};
-use crate::units::{Key, Time};
+use crate::strategy::{Answer, Entry, Error, Host, Polled, Polling, Purpose, Token, Value};
+use crate::units::{Key, Limit, Time};
 use std::cell::{RefCell, RefMut};
 
 pub struct Server<'a, C, E> {
@@ -48,7 +48,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
     pub(super) fn servable(&self, key: Key, reply: Reply) -> Option<Entry> {
         match reply {
             Reply::Found(entry) => (self.world.now < self.pipeline.served_until(key, &entry)).then_some(entry),
-            Reply::Local(value) => Some(Entry { expires: Time::NEVER, query_took: Time::ZERO, value }),
+            Reply::Local(value) => Some(Entry { expires: Time::NEVER, value, ..Entry::default() }),
             _ => None,
         }
     }
@@ -65,6 +65,16 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
     #[inline]
     fn local_key(&self) -> u64 {
         u64::from(self.number) << 32 | u64::from(self.key.id)
+    }
+
+    #[inline]
+    fn server(&self) -> u64 {
+        u64::from(self.servers().fleet.crashes(self.number)) << 32 | u64::from(self.number)
+    }
+
+    #[inline]
+    fn is_cacheable(&self) -> bool {
+        self.servers().pipeline.ttl(self.key).is_some()
     }
 
     #[inline]
@@ -89,6 +99,29 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
         self.load()
     }
 
+    fn store_nothing(&self) {
+        self.servers().world.jobs[self.job].stores_nothing = true;
+    }
+
+    fn reject(&self) -> Answer {
+        self.servers().world.recorder.rejected += 1;
+        Err(Error::Rejected)
+    }
+
+    fn claim(&self, until: Time) -> impl Future<Output = ()> {
+        let servers = &mut *self.servers();
+        let (now, ticket) = (servers.world.now, servers.world.jobs.ticket(self.job));
+        let claimed =
+            Entry { expires: servers.world.jobs[self.job].found_expires, claimed_until: until, ..Entry::default() };
+        let (copy, keep_until) = (servers.copy_of(self.number), servers.pipeline.wanted_until(self.key, &claimed));
+        let claim = Command::Claim { copy, expires: claimed.expires, until, keep_until };
+        servers.world.recorder.cache_op();
+        if let Some((_, takes)) = servers.store.send(now, self.key, claim, ticket) {
+            servers.world.timers.reply_at(now + takes, Recipient::Job(ticket));
+        }
+        when_resumed(|| ())
+    }
+
     #[inline(always)]
     fn read(&self) -> impl Future<Output = Option<Entry>> {
         let known = self.servers().read_for(self.job, self.key, self.number);
@@ -96,8 +129,8 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
     }
 
     #[inline]
-    fn lock_or_value(&self, polling: Polling, give_up_at: Time) -> impl Future<Output = Polled> {
-        self.servers().begin_polling(self.job, &polling, give_up_at);
+    fn lock_or_value(&self, polling: Polling, give_up_at: Time, has_tried: bool) -> impl Future<Output = Polled> {
+        self.servers().begin_polling(self.job, &polling, give_up_at, has_tried);
         when_resumed(|| self.servers().world.jobs[self.job].polled.expect("a poller is resumed with its result"))
     }
 
@@ -113,9 +146,11 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
     }
 
     #[inline]
-    fn wait(&self, limit: Time) -> impl Future<Output = Option<Answer>> {
+    fn wait(&self, limit: Limit<Time>) -> impl Future<Output = Option<Answer>> {
         let world = &mut self.servers().world;
-        world.timers.set_deadline(Deadline::Waiter, world.now + limit, world.jobs.ticket(self.job), &world.jobs);
+        if let Some(limit) = limit.0 {
+            world.timers.set_deadline(Deadline::Waiter, world.now + limit, world.jobs.ticket(self.job), &world.jobs);
+        }
         when_resumed(|| self.servers().world.jobs[self.job].answer)
     }
 

@@ -65,10 +65,11 @@ impl<'a, C: Store, E: Engine> LayerList<'a, Server<'a, C, E>> for Layers<'a, C, 
         let Some(layer) = layer.map(Rc::new) else { return };
         let bit = 1u8.checked_shl(self.layers.len() as u32).expect("a strategy has at most eight layers");
         let routes = &mut self.servers.borrow_mut().routes;
-        for &purpose in L::PURPOSES {
+        for &purpose in layer.purposes() {
             routes.by_purpose[purpose as usize] |= bit;
         }
         routes.guards |= if L::IS_GUARD { bit } else { 0 };
+        routes.around_query |= if L::WRAPS_ONLY_QUERY { bit } else { 0 };
         let servers = self.servers;
         self.layers.push(Box::new(tasks(move |job| {
             let layer = layer.clone();

@@ -4,7 +4,7 @@
 
 use super::Servers;
 use crate::metrics::Source;
-use crate::model::timers::Recipient;
+use crate::model::timers::{Deadline, Recipient};
 use crate::model::{Command, Engine, JobId, Reply, Step, Store, Ticket};
 use crate::strategy::{Answer, Entry, Purpose, Token};
 use crate::units::Key;
@@ -15,6 +15,8 @@ pub struct Routes {
     /// Those that a load passes, for each [`Purpose`].
     pub by_purpose: [u8; 3],
     pub guards: u8,
+    /// Those that a load leaves before its write.
+    pub around_query: u8,
 }
 
 /// Something that a job's layers must do.
@@ -55,6 +57,12 @@ impl<C: Store, E: Engine> Servers<C, E> {
         if job.is_attempt {
             self.fleet.block_thread(job.server);
         }
+        if job.has_fallback
+            && let Some(timeout) = self.pipeline.fallback_timeout()
+        {
+            let ticket = self.world.jobs.lifelong_ticket(id);
+            self.world.timers.set_deadline(Deadline::Fallback, self.world.now + timeout, ticket, &self.world.jobs);
+        }
         self.descend(id);
     }
 
@@ -91,6 +99,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
         match job.release.take_if(|(by, _)| u32::from(*by) == layer) {
             Some((_, owner)) => self.release(id, owner, answer),
+            None if self.routes.around_query & 1 << layer != 0 => self.after_inner_layer(id, answer),
             None => self.pass_answer_up(id, answer),
         }
     }
@@ -99,8 +108,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
     fn release(&mut self, id: JobId, owner: Option<Token>, answer: Answer) {
         let job = &mut self.world.jobs[id];
         job.holds_lock = false;
-        let (key, expires) = (job.key, job.lock_expires);
-        if let Some(Reply::Failed) = self.send_before_answering(id, key, Command::Release { owner }, answer) {
+        let (key, expires, copy) = (job.key, job.lock_expires, self.pollers.copy_of_lock(job.server));
+        if let Some(Reply::Failed) = self.send_before_answering(id, key, Command::Release { copy, owner }, answer) {
             self.world.recorder.evidence.releases_lost += 1;
             self.world.stuck_locks.insert(key.id, expires);
         }
@@ -111,23 +120,35 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.pass_answer_up(id, error);
     }
 
-    /// Writes what the job's query gave, if it gave anything that is cached.
-    #[inline]
-    pub(super) fn write_loaded(&mut self, id: JobId, answer: Answer) {
-        let (now, job) = (self.world.now, &mut self.world.jobs[id]);
+    #[inline(never)]
+    fn after_inner_layer(&mut self, id: JobId, answer: Answer) {
+        self.after_query(id, answer);
+    }
+
+    /// Takes the query's answer to a layer that wants it before the write, or else writes it if it is cached.
+    #[inline(always)]
+    pub(super) fn after_query(&mut self, id: JobId, answer: Answer) {
+        let (now, job) = (self.world.now, &self.world.jobs[id]);
+        if job.inside & self.routes.around_query != 0 {
+            return self.pass_answer_up(id, answer);
+        }
         let (key, server) = (job.key, job.server);
         if job.holds_lock && job.lock_expires < now {
             self.world.recorder.evidence.locks_outlived += 1;
         }
-        let Some((value, ttl)) = answer.ok().and_then(|value| Some((value, self.pipeline.draw_ttl(key)?))) else {
+        let to_store = answer.ok().filter(|_| !job.stores_nothing);
+        let Some((value, ttl)) = to_store.and_then(|value| Some((value, self.pipeline.draw_ttl(key)?))) else {
             return self.pass_answer_up(id, answer);
         };
-        let entry = Entry { expires: now + ttl, query_took: now - job.query_sent, value };
-        if let Some(local) = self.local.as_mut().filter(|_| job.purpose != Purpose::Warming) {
+        let entry = Entry { expires: now + ttl, query_took: now - job.query_sent, value, ..Entry::default() };
+        let version = self.pipeline.checks_versions().then_some(job.version);
+        if version.is_some_and(|version| version != self.world.database.row(key)) {
+            self.world.recorder.evidence.writes_refused += 1;
+        } else if let Some(local) = self.local.as_mut().filter(|_| job.purpose != Purpose::Warming) {
             local.keep(now, server, key, &entry);
         }
-        let (copy, keep_until) = (self.copy_of(server), self.pipeline.served_until(key, &entry));
-        self.send_before_answering(id, key, Command::Write { copy, entry, keep_until }, answer);
+        let (copy, keep_until) = (self.copy_of(server), self.pipeline.wanted_until(key, &entry));
+        self.send_before_answering(id, key, Command::Write { copy, entry, keep_until, version }, answer);
     }
 
     /// Sends a command, and passes `answer` up when its reply comes. Gives that reply, if it is known already.
@@ -140,6 +161,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         if let (Some(request), Some((reply, takes)), Ok(value)) = (job.request, sent, answer)
             && job.inside == 0
             && job.purpose == Purpose::Miss
+            && !job.has_fallback
             && !self.fleet.are_threads_limited()
             && self.can_settle_early(&request, now + takes)
         {

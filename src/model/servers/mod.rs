@@ -1,6 +1,8 @@
 //! The application servers. An attempt takes a thread and reads the cache (`reading`). A miss or a refresh then passes
-//! the strategy's layers (`layers`, `host`, `polling`), queries and writes (`loading`). Events reach in from outside (`faults`).
+//! the strategy's layers (`layers`, `host`, `polling`), queries and writes (`loading`), and ends (`answering`). Events
+//! reach in from outside (`faults`).
 
+mod answering;
 mod faults;
 mod fleet;
 mod host;
@@ -13,9 +15,9 @@ pub use layers::Layers;
 
 use super::cache::{LocalTiers, fill};
 use super::timers::Poller;
-use super::{Edge, Engine, Entries, JobId, Reply, Request, RunError, Service, Step, Store, Ticket, World};
+use super::{Command, Edge, Engine, Entries, JobId, Reply, Request, RunError, Service, Step, Store, Ticket, World};
 use crate::metrics::Outcome;
-use crate::scenario::{Effect, Scope};
+use crate::scenario::{Effect, OnCancel, Scope};
 use crate::strategy::{Answer, Entry, Pipeline, Purpose};
 use crate::units::{Key, Random, Stream, Time};
 use fleet::Fleet;
@@ -48,7 +50,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
     /// `store` makes the cache from the entries that it starts with.
     pub fn new(mut world: World<E>, store: impl FnOnce(Entries, &World<E>) -> C) -> Self {
         let (setup, seed) = (world.setup.clone(), world.seed);
-        let ttls = setup.fields.keys.iter().map(|group| group.cacheable.then_some(group.ttl));
+        let ttls = setup.fields.keys.iter().map(|group| setup.stored_ttl(group));
         let pipeline = Pipeline::new(&setup.strategy.techniques, ttls, seed);
         let entries = fill(&setup, seed, &world.keys, &pipeline, &mut world.recorder);
         let servers = &setup.fields.servers;
@@ -85,6 +87,9 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     /// Takes a reply that the store did not know when its command was sent.
     pub fn receive_reply(&mut self, ticket: Ticket, reply: Reply) {
+        if ticket.number_without_job().is_some() {
+            return;
+        }
         let job = &self.world.jobs[ticket.job()];
         if let (Some(local), Reply::Found(entry)) = (&mut self.local, &reply)
             && self.world.jobs.is_valid(ticket)
@@ -107,8 +112,14 @@ impl<C: Store, E: Engine> Servers<C, E> {
     pub fn still_wanted(&self, entries: &Entries) -> impl Iterator<Item = (Key, Entry, Time)> {
         let present = self.world.keys.of_groups(None).filter_map(|key| Some((key, entries.get(key, 0)?)));
         present
-            .map(|(key, entry)| (key, entry, self.pipeline.served_until(key, &entry)))
+            .map(|(key, entry)| (key, entry, self.pipeline.wanted_until(key, &entry)))
             .filter(|&(.., until)| until > Time::ZERO)
+    }
+
+    /// Sends a command for which nobody waits, and gives its reply if that is known already.
+    fn send_and_forget(&mut self, key: Key, command: Command) -> Option<Reply> {
+        self.world.recorder.cache_op();
+        self.store.send(self.world.now, key, command, Ticket::for_no_job(0)).map(|(reply, _)| reply)
     }
 
     #[inline]
@@ -137,6 +148,14 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
     }
 
     fn cancel(&mut self, job: JobId) {
+        let on_cancel = self.world.setup.fields.servers.on_cancel;
+        if on_cancel == OnCancel::Finish {
+            return;
+        }
+        self.world.recorder.evidence.loads_cancelled += u64::from(self.world.jobs[job].awaits_query());
+        if on_cancel == OnCancel::Discard {
+            return self.world.jobs[job].stores_nothing = true;
+        }
         let has_thread = self.world.jobs[job].step != Step::Thread;
         let (server, was_blocked) = (self.world.jobs[job].server, self.world.jobs[job].is_loading);
         self.drop_job(job);
@@ -147,7 +166,7 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
 
     #[inline]
     fn query_ended(&mut self, job: JobId, answer: Answer) {
-        self.write_loaded(job, answer);
+        self.after_query(job, answer);
     }
 
     #[inline]
@@ -176,6 +195,14 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
     #[inline]
     fn poller_missed(&mut self, poller: Poller) {
         self.try_lock(poller);
+    }
+
+    fn fallback_due(&mut self, job: JobId) {
+        self.answer_before_load(job);
+    }
+
+    fn renewal_due(&mut self, job: JobId) {
+        self.renew_lock(job);
     }
 
     fn invalidate(&mut self, key: Key) {

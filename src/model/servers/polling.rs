@@ -5,7 +5,7 @@
 
 use super::Servers;
 use crate::metrics::Source;
-use crate::model::timers::{Poller, Recipient};
+use crate::model::timers::{Deadline, Poller, Recipient};
 use crate::model::{Command, Engine, JobId, Reply, Store};
 use crate::strategy::{Lock, Polled, Polling, Token};
 use crate::units::{Random, Stream, Time};
@@ -34,14 +34,26 @@ impl Pollers {
     fn settings(&self) -> &Polling {
         self.settings.as_ref().expect("polling has begun")
     }
+
+    #[inline]
+    pub fn copy_of_lock(&self, server: u32) -> usize {
+        if self.settings().is_shared { 0 } else { server as usize }
+    }
 }
 
 impl<C: Store, E: Engine> Servers<C, E> {
     #[inline]
-    pub(super) fn begin_polling(&mut self, id: JobId, settings: &Polling, give_up_at: Time) {
+    pub(super) fn begin_polling(&mut self, id: JobId, settings: &Polling, give_up_at: Time, has_tried: bool) {
         self.pollers.settings.get_or_insert(*settings);
         let job = &self.world.jobs[id];
-        self.try_lock(Poller { ticket: self.world.jobs.ticket(id), key: job.key, server: job.server, give_up_at });
+        let poller = Poller { ticket: self.world.jobs.ticket(id), key: job.key, server: job.server, give_up_at };
+        if has_tried { self.sleep_from(self.world.now, poller) } else { self.try_lock(poller) }
+    }
+
+    #[inline(always)]
+    fn sleep_from(&mut self, from: Time, poller: Poller) {
+        let Pollers { settings: Some(settings), random, .. } = &mut self.pollers else { return };
+        self.world.timers.poll_at(from + settings.pause.draw(random).max(Time::TICK), poller);
     }
 
     #[inline]
@@ -49,7 +61,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.pollers.tokens = self.pollers.tokens.wrapping_add(1);
         let (token, ttl) = (Token(self.pollers.tokens), self.pollers.settings().lock_ttl);
         self.world.recorder.cache_op();
-        match self.store.send(self.world.now, poller.key, Command::TryLock { token, ttl }, poller.ticket) {
+        let copy = self.pollers.copy_of_lock(poller.server);
+        match self.store.send(self.world.now, poller.key, Command::TryLock { copy, token, ttl }, poller.ticket) {
             Some((reply, takes)) => self.after_trying(poller, token, reply, self.world.now + takes),
             None => self.await_store(poller, Some(token)),
         }
@@ -60,8 +73,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         if matches!(reply, Reply::Refused) {
             self.world.recorder.evidence.locks_lost += 1;
             if known_at < poller.give_up_at {
-                let Pollers { settings: Some(settings), random, .. } = &mut self.pollers else { return };
-                return self.world.timers.poll_at(known_at + settings.pause.draw(random).max(Time::TICK), poller);
+                return self.sleep_from(known_at, poller);
             }
         }
         self.stop_trying(poller, token, reply, known_at);
@@ -73,6 +85,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let lock = match reply {
             Reply::Done => {
                 (job.holds_lock, job.lock_expires) = (true, self.world.now + self.pollers.settings().lock_ttl);
+                job.lock_token = token;
+                self.plan_renewal(poller.ticket.job());
                 Lock::Won(token)
             }
             Reply::Failed => {
@@ -84,8 +98,29 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.stop_polling(poller, Polled::Lock(lock), known_at);
     }
 
+    fn plan_renewal(&mut self, id: JobId) {
+        if let Some(every) = self.pollers.settings().renew_every {
+            let ticket = self.world.jobs.lifelong_ticket(id);
+            self.world.timers.set_deadline(Deadline::Renewal, self.world.now + every, ticket, &self.world.jobs);
+        }
+    }
+
+    pub(super) fn renew_lock(&mut self, id: JobId) {
+        let (now, job, ttl) = (self.world.now, &self.world.jobs[id], self.pollers.settings().lock_ttl);
+        let renewal = Command::Renew { copy: self.pollers.copy_of_lock(job.server), owner: job.lock_token, ttl };
+        let reply = self.send_and_forget(job.key, renewal);
+        let job = &mut self.world.jobs[id];
+        if reply.map_or(now < job.lock_expires, |reply| matches!(reply, Reply::Done)) {
+            job.lock_expires = now + ttl;
+        }
+        self.plan_renewal(id);
+    }
+
     #[inline]
     pub(super) fn read_again(&mut self, poller: Poller) {
+        if !self.pollers.settings().reads {
+            return self.world.timers.try_lock_at(self.world.now, poller);
+        }
         match self.read(poller.key, poller.server, poller.ticket) {
             Some((reply, takes)) => self.after_reading(poller, reply, self.world.now + takes),
             None => self.await_store(poller, None),

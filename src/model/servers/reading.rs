@@ -1,10 +1,10 @@
-//! An attempt's way from a thread, through its first read, to its answer.
+//! An attempt's way from a thread, through its first read, to a hit or the start of a load.
 
 use super::Servers;
 use crate::metrics::{Cause, Found, Source};
 use crate::model::timers::Recipient;
 use crate::model::{Command, Engine, Job, JobId, Reply, Request, Step, Store, Ticket};
-use crate::strategy::{Answer, Entry, Purpose, Verdict};
+use crate::strategy::{Entry, Purpose, Verdict};
 use crate::units::{Key, Time};
 
 impl<C: Store, E: Engine> Servers<C, E> {
@@ -144,13 +144,16 @@ impl<C: Store, E: Engine> Servers<C, E> {
         job.source = match reply {
             Reply::Found(entry) => {
                 (job.has_found, job.found_expires, job.found) = (true, entry.expires, entry.value);
+                job.found_stale = self.world.now >= entry.expires;
+                job.has_fallback =
+                    verdict == Verdict::Miss && self.world.now < self.pipeline.stands_in_until(job.key, &entry);
                 if verdict == Verdict::Miss { Source::Expired } else { Source::Refresh }
             }
             Reply::Local(value) => return job.found = value,
-            _ if !self.pipeline.is_cacheable(job.key) => Source::Uncacheable,
+            _ if self.pipeline.ttl(job.key).is_none() => Source::Uncacheable,
             Reply::Failed => Source::DeadCache,
             Reply::Evicted => Source::Evicted,
-            _ if self.has_cache_each && self.fleet.was_deployed(job.server) => Source::Deployed,
+            Reply::Deployed => Source::Deployed,
             _ => Source::Absent,
         };
         self.world.recorder.evidence.misses[job.source] += u64::from(verdict == Verdict::Miss);
@@ -164,8 +167,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     #[inline(never)]
     fn serve_found(&mut self, id: JobId) {
-        let Job { key, server, verdict, found_expires, found, .. } = self.world.jobs[id];
-        if verdict == Verdict::Serve || !self.pipeline.begin_refresh(server, key) {
+        let Job { key, server, verdict, found_expires, found, found_stale, .. } = self.world.jobs[id];
+        if verdict == Verdict::Serve || !self.pipeline.begin_refresh(server, key, self.world.now) {
             return self.finish(id, Ok(found));
         }
         let mut refresh = id;
@@ -173,30 +176,9 @@ impl<C: Store, E: Engine> Servers<C, E> {
             self.finish(id, Ok(found));
             refresh = self.world.jobs.start(key, server, Step::Layer, self.world.now, None);
             let job = &mut self.world.jobs[refresh];
-            (job.has_found, job.found_expires, job.found, job.source) = (true, found_expires, found, Source::Refresh);
+            (job.has_found, job.found_expires, job.found, job.found_stale) = (true, found_expires, found, found_stale);
+            job.source = Source::Refresh;
         }
         self.begin_load(refresh, Purpose::Refresh);
-    }
-
-    /// Ends a job with the server's answer, and passes its thread on.
-    #[inline]
-    pub(super) fn finish(&mut self, id: JobId, mut answer: Answer) {
-        let job = &self.world.jobs[id];
-        let (server, is_attempt, was_blocked) = (job.server, job.is_attempt, job.is_loading);
-        if job.purpose == Purpose::Refresh {
-            self.pipeline.end_refresh(server, job.key);
-            // The request has a value to serve, whatever became of the refresh.
-            answer = answer.or(Ok(job.found));
-        }
-        if is_attempt {
-            self.world.recorder.outdated += u64::from(answer.is_ok_and(|value| value < job.current));
-            let failure =
-                answer.err().filter(|_| job.request.is_some()).map(|error| self.world.cause_of_error(id, error));
-            self.world.end_attempt(id, failure);
-        }
-        self.world.jobs.end(id);
-        if is_attempt {
-            self.pass_thread_on(server, was_blocked);
-        }
     }
 }

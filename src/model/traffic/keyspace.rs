@@ -112,7 +112,7 @@ impl Group {
         let ids_of =
             |band: &scenario::Band| ids.start + band.first_rank - 1..ids.start + band.first_rank - 1 + band.width;
         let heats = ranks.iter().map(|band| (group.weight.0 * band.share, ids_of(band))).collect();
-        Self { ids, zipf, heats, cacheable: group.cacheable, bands }
+        Self { ids, zipf, heats, cacheable: group.is_cached(), bands }
     }
 
     #[cold]

@@ -4,9 +4,10 @@
 //! If the lock expires before the query ends, another server loads too. If the holder dies, everyone waits
 //! for the lock to expire. While the cache is down, it protects nothing.
 
-use crate::strategy::host::{Answer, Entry, Host, Layer, Lock, Polled, Polling, Purpose, Technique, Token, require};
+use crate::strategy::host::{Answer, Error, Host, Layer, Lock, Polled, Polling, Purpose, Technique, Token, require};
+use crate::strategy::seats::Seats;
 use crate::strategy::waiting::{DEFAULT_WAIT, GiveUp};
-use crate::units::{Delay, Time};
+use crate::units::{Count, Delay, Limit, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,24 +16,40 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields)]
 pub struct DistributedLock {
     /// How long a loser keeps trying.
-    pub wait: Time,
+    pub wait: Limit<Time>,
+    /// Most that wait on one server for one key. One more gives up at once.
+    pub waiters: Limit<Count>,
+    /// What a waiter does when it gives up.
     pub on_timeout: GiveUp,
     /// How long the lock lasts if it is not released.
-    pub ttl: Time,
+    pub ttl: Limit<Time>,
+    /// The holder extends its lock each third of `ttl`.
+    pub renew: bool,
     /// A loser's sleep between tries.
     pub poll: Delay,
     /// Release the lock only if it is still one's own.
     pub owner_check: bool,
+    /// If false, a loser polls only the lock and not the value, so each must hold the lock once.
+    pub poll_value: bool,
+    /// If false, each server has a lock of its own.
+    pub shared: bool,
+    /// If false, it covers only absent keys, and the readers of an expired entry all load.
+    pub covers_expired: bool,
 }
 
 impl Default for DistributedLock {
     fn default() -> Self {
         Self {
             wait: DEFAULT_WAIT,
+            waiters: Limit(None),
             on_timeout: GiveUp::Fail,
-            ttl: Time::secs(10),
+            ttl: Limit(Some(Time::secs(10))),
+            renew: false,
             poll: Delay::millis(50),
             owner_check: true,
+            poll_value: true,
+            shared: true,
+            covers_expired: true,
         }
     }
 }
@@ -43,35 +60,70 @@ impl Technique for DistributedLock {
     }
 
     fn check(&self, _: &[(&str, Time)]) -> Result<(), (&'static str, String)> {
-        require(self.ttl > Time::ZERO, "ttl", "must be above zero")?;
+        require(self.ttl.get() > Time::ZERO, "ttl", "must be above zero")?;
+        require(!self.renew || self.ttl.get() >= Time::millis(1), "ttl", "must be at least 1ms to be renewed")?;
         require(self.poll.mean() > Time::ZERO, "poll", "must be above zero")
     }
 }
 
-impl<H: Host> Layer<H> for DistributedLock {
-    const PURPOSES: &[Purpose] = &[Purpose::Miss, Purpose::Refresh];
+impl DistributedLock {
+    pub fn layer<H: Host>(self) -> impl Layer<H> {
+        let polling = Polling {
+            lock_ttl: self.ttl.get(),
+            renew_every: self.ttl.0.filter(|_| self.renew).map(|ttl| Time(ttl.0 / 3)),
+            is_shared: self.shared,
+            pause: self.poll,
+            reads: self.poll_value,
+        };
+        Locks { settings: self, polling, seats: Seats::new(self.waiters) }
+    }
+}
+
+struct Locks {
+    settings: DistributedLock,
+    polling: Polling,
+    seats: Seats,
+}
+
+impl<H: Host> Layer<H> for Locks {
     const IS_GUARD: bool = true;
 
+    fn purposes(&self) -> &[Purpose] {
+        &[Purpose::Miss, Purpose::Refresh]
+    }
+
     async fn run(&self, host: &H) -> Answer {
+        let settings = &self.settings;
+        if !settings.covers_expired && host.first_read().is_some() {
+            return host.load().await;
+        }
         // A refresh has a value to serve, so it tries once, and leaves the work to whoever holds the lock.
         let is_refresh = host.purpose() == Purpose::Refresh;
-        let give_up_at = if is_refresh { host.now() } else { host.now() + self.wait };
-        match host.lock_or_value(Polling { lock_ttl: self.ttl, pause: self.poll }, give_up_at).await {
+        let give_up_at = if is_refresh { host.now() } else { host.now() + settings.wait.get() };
+        // Under a cap it stops after one try, since only a loser needs a seat.
+        let stop_at = if settings.waiters.0.is_some() { host.now() } else { give_up_at };
+        let mut polled = host.lock_or_value(self.polling, stop_at, false).await;
+        if matches!(polled, Polled::Lock(Lock::Taken)) && host.now() < give_up_at {
+            let Some(_seat) = self.seats.take(host.local_key()) else {
+                return settings.on_timeout.answer(host, Error::Crowded).await;
+            };
+            polled = host.lock_or_value(self.polling, give_up_at, true).await;
+        }
+        match polled {
             Polled::Value(value) => Ok(value),
             Polled::Lock(Lock::Won(token)) => self.load_and_release(host, token).await,
             Polled::Lock(Lock::Unavailable) => host.load().await,
             Polled::Lock(Lock::Taken) if is_refresh => Ok(host.first_read().unwrap_or_default().1),
-            Polled::Lock(Lock::Taken) => self.on_timeout.answer(host).await,
+            Polled::Lock(Lock::Taken) => settings.on_timeout.answer(host, Error::GaveUp).await,
         }
     }
 }
 
-impl DistributedLock {
+impl Locks {
     /// Reads again, since the last holder may have done the work: any entry will do but the one seen at first.
     async fn load_and_release(&self, host: &impl Host, token: Token) -> Answer {
-        host.release_on_return(self.owner_check.then_some(token));
-        let is_new = |entry: &Entry| host.first_read().is_none_or(|(seen, _)| seen != entry.expires);
-        if let Some(entry) = host.read().await.filter(is_new) {
+        host.release_on_return(self.settings.owner_check.then_some(token));
+        if let Some(entry) = host.read().await.filter(|entry| host.is_new(entry)) {
             return Ok(entry.value);
         }
         host.load().await

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 pub struct Jitter {
     /// The most that a TTL moves.
     pub spread: Extent,
+    /// Which way it may move.
     pub side: Side,
 }
 

@@ -1,14 +1,19 @@
 //! The list of techniques. Each file has one's idea, how it fails, its settings and its code.
 
+mod breaker;
 mod coalescing;
 mod distributed_lock;
 mod jitter;
 mod mutex;
+mod negative_cache;
 mod prewarm;
+mod shed;
+mod stale_if_error;
 mod swr;
+mod versioned;
 mod xfetch;
 
-pub use swr::Refreshes;
+pub use swr::Swr;
 
 use super::host::Technique;
 use crate::units::Time;
@@ -59,6 +64,11 @@ techniques! {
     "distributed-lock" => distributed_lock::DistributedLock,
     "xfetch" => xfetch::Xfetch,
     "prewarm" => prewarm::Prewarm,
+    "stale-if-error" => stale_if_error::StaleIfError,
+    "negative-cache" => negative_cache::NegativeCache,
+    "versioned" => versioned::Versioned,
+    "shed" => shed::Shed,
+    "breaker" => breaker::Breaker,
 }
 
 impl Techniques {

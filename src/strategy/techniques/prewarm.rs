@@ -59,7 +59,9 @@ struct Warmer {
 }
 
 impl<H: Host> Layer<H> for Warmer {
-    const PURPOSES: &[Purpose] = &[Purpose::Warming];
+    fn purposes(&self) -> &[Purpose] {
+        &[Purpose::Warming]
+    }
 
     async fn run(&self, host: &H) -> Answer {
         let whole_round = || host.hottest_entries(self.settings.keys.get());

@@ -2,9 +2,9 @@
 //!
 //! Nobody waits, at the price of stale answers. It does nothing for a key that is absent.
 
-use crate::strategy::host::Technique;
-use crate::units::{Extent, Key, Share, Time};
-use rustc_hash::FxHashSet;
+use crate::strategy::host::{Answer, Entry, Host, Layer, Purpose, Technique};
+use crate::strategy::refreshing::OnError;
+use crate::units::{Extent, Limit, Share, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,16 +13,26 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields)]
 pub struct Swr {
     /// How long past its TTL an entry is still served.
-    pub stale: Extent,
-    /// If false, the request that refreshes waits for it, as in Rails.
+    pub stale: Limit<Extent>,
+    /// If false, the request that refreshes waits for it.
     pub background: bool,
     /// A server runs one refresh for each key at a time.
     pub dedupe: bool,
+    /// What follows when a refresh fails.
+    pub on_error: OnError,
+    /// A refresh marks the entry in the cache, and for this long no other starts, even if it fails.
+    pub claim: Limit<Time>,
 }
 
 impl Default for Swr {
     fn default() -> Self {
-        Self { stale: Extent::Share(Share::ALL), background: true, dedupe: true }
+        Self {
+            stale: Limit(Some(Extent::Share(Share::ALL))),
+            background: true,
+            dedupe: true,
+            on_error: OnError::Keep,
+            claim: Limit(Some(Time::ZERO)),
+        }
     }
 }
 
@@ -37,19 +47,31 @@ impl Swr {
     pub fn window(&self, ttl: Time) -> Time {
         self.stale.of(ttl)
     }
-}
 
-/// The keys that each server is refreshing.
-#[derive(Default)]
-pub struct Refreshes(FxHashSet<(u32, u32)>);
-
-impl Refreshes {
-    /// False if the server is refreshing the key already.
-    pub fn begin(&mut self, server: u32, key: Key) -> bool {
-        self.0.insert((server, key.id))
+    /// When an entry's window starts: at its expiry, and anew when a claim runs out.
+    #[inline]
+    pub fn window_starts(entry: &Entry) -> Time {
+        let runs_out = Time::ZERO < entry.claimed_until && entry.claimed_until < Time::NEVER;
+        if runs_out { entry.expires.max(entry.claimed_until) } else { entry.expires }
     }
 
-    pub fn end(&mut self, server: u32, key: Key) {
-        self.0.remove(&(server, key.id));
+    /// `None` if refreshes make no claim.
+    pub fn claims(&self) -> Option<Claims> {
+        Some(Claims { lasts: self.claim.get() }).filter(|claims| claims.lasts > Time::ZERO)
+    }
+}
+
+pub struct Claims {
+    pub lasts: Time,
+}
+
+impl<H: Host> Layer<H> for Claims {
+    fn purposes(&self) -> &[Purpose] {
+        &[Purpose::Refresh]
+    }
+
+    async fn run(&self, host: &H) -> Answer {
+        host.claim((host.now() + self.lasts).min(Time::NEVER)).await;
+        host.load().await
     }
 }

@@ -4,6 +4,7 @@
 //! It needs steady traffic before the expiry, and it does nothing for a key that is absent.
 
 use crate::strategy::host::{Entry, Technique};
+use crate::strategy::refreshing::OnError;
 use crate::units::{Number, Random, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,11 +15,13 @@ use serde::{Deserialize, Serialize};
 pub struct Xfetch {
     /// Above 1 refreshes earlier, and below 1 later.
     pub beta: Number,
+    /// What follows when an early refresh fails.
+    pub on_error: OnError,
 }
 
 impl Default for Xfetch {
     fn default() -> Self {
-        Self { beta: Number(1.0) }
+        Self { beta: Number(1.0), on_error: OnError::Keep }
     }
 }
 
