@@ -16,6 +16,7 @@
 //! ```
 #![warn(missing_docs)]
 
+mod advice;
 mod cli;
 mod executor;
 mod experiment;

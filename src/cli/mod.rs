@@ -1,5 +1,6 @@
 //! Arguments in, exit status out. Each subcommand has its own file.
 
+mod advise;
 mod capacity;
 mod compare;
 mod console;
@@ -44,6 +45,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
+    Advise(advise::Arguments),
     Compare(compare::Arguments),
     Sweep(sweep::Arguments),
     Capacity(capacity::Arguments),
@@ -109,6 +111,7 @@ fn execute(command: Command) -> Result<Status, Failure> {
     watch_signals(has_nothing_to_remove).map_err(|cause| Failure::Run(format!("cannot watch for Ctrl-C: {cause}")))?;
     match command {
         Command::Run(arguments) => arguments.execute(),
+        Command::Advise(arguments) => arguments.execute(),
         Command::Compare(arguments) => arguments.execute(),
         Command::Sweep(arguments) => arguments.execute(),
         Command::Capacity(arguments) => arguments.execute(),

@@ -1,16 +1,16 @@
 //! What `run`, `live` and `probe` share: check the input, make the runs, write the files, report, and judge.
 
-use super::console::note;
+use super::console::{Format, note};
 use super::options::{Changes, Gate, Output};
 use super::{Status, ending};
 use crate::experiment::{Results, Run};
 use crate::failure::Failure;
 use crate::gate::{Comparison, Pairing, Standing, Verdict, pair_up, read_summary};
-use crate::metrics::{Mode, Row, Summary};
+use crate::metrics::{Metric, Mode, Row, Summary};
 use crate::report::files::{Draft, Kind, keep_apart};
 use crate::report::records::{summary_columns, summary_values};
 use crate::report::run_files::{self, RunFiles};
-use crate::report::{self, Block, html, terminal, verdicts};
+use crate::report::{self, Block, Tone, html, terminal, verdicts};
 use crate::scenario::{Scenario, Selection};
 use crate::units::words::quoted;
 use itertools::Itertools;
@@ -183,12 +183,22 @@ impl Session<'_> {
         self.changes.command(self.subcommand, paths, &self.selection, &options)
     }
 
+    fn point_to_advice(&self, plan: &Plan, results: &Results) -> Result<(), Failure> {
+        let has_trouble = results.contenders.iter().any(|contender| contender.highest(Metric::BadSeconds) > 0.0);
+        if self.subcommand == "run" && has_trouble && self.output.format == Format::Table {
+            let command = self.changes.command("advise", std::slice::from_ref(plan.path), &Selection::default(), &[]);
+            self.output.format.show(&[Block::Text(format!("To search for a defence: {command}"), Tone::Plain)])?;
+        }
+        Ok(())
+    }
+
     /// Without a report on standard output, the gate's tables go to standard error.
     fn report(&self, plan: &Plan, results: &Results, verdict: &Verdict) -> Result<(), Failure> {
         let gate = verdicts::blocks(verdict, self.gate.comparing.tolerance);
         if self.output.has_report() {
             let blocks = report::results::blocks(results).into_iter().chain(gate).collect();
-            return self.output.show(blocks, &self.folder(plan.path).join(run_files::PAGE));
+            self.output.show(blocks, &self.folder(plan.path).join(run_files::PAGE))?;
+            return self.point_to_advice(plan, results);
         }
         if verdict.standing().is_some_and(|standing| !self.output.quiet || standing != Standing::Passed) {
             let title = Block::Title(plan.scenario.name().into());

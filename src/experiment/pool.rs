@@ -24,6 +24,10 @@ impl Pool {
         Ok(Self { threads: threads.map_err(|cause| Failure::Run(format!("cannot start threads: {cause}")))?, quiet })
     }
 
+    pub fn threads(&self) -> usize {
+        self.threads.current_num_threads()
+    }
+
     /// Does `work` on each of `count` jobs. On a failure or Ctrl-C it returns at once, and leaves the jobs
     /// under way to end with the process.
     pub fn map_in_order<J: Send + 'static, R: Send + 'static>(
@@ -36,7 +40,7 @@ impl Pool {
         let bar = ClearOnDrop(progress_bar(count * TICKS_PER_JOB, self.quiet));
         let mut pending = VecDeque::new();
         loop {
-            for job in jobs.by_ref().take(AHEAD * self.threads.current_num_threads() - pending.len()) {
+            for job in jobs.by_ref().take(AHEAD * self.threads() - pending.len()) {
                 let ((sender, receiver), bar, job) = (sync_channel(1), bar.0.clone(), job?);
                 pending.push_back(receiver);
                 self.threads.spawn_fifo(move || {

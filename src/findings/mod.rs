@@ -10,8 +10,8 @@ mod remarks;
 pub use merit::best_first;
 
 use crate::experiment::{Contender, Results};
-use crate::metrics::{Metric, Row};
-use crate::scenario::Scenario;
+use crate::metrics::{Evidence, Metric, Row};
+use crate::scenario::{Scenario, Setup};
 use crate::units::words::{counted, listed, percent};
 use causes::Explanation;
 use itertools::Itertools;
@@ -36,6 +36,11 @@ pub fn findings(results: &Results) -> Vec<String> {
         findings.extend(merge_alike(all.iter().filter_map(first_run_with_it).collect(), "It also happened with"));
     }
     findings
+}
+
+/// What most of one run's bad requests are put down to, in a few words.
+pub fn main_cause(setup: &Setup, row: &Row, evidence: &Evidence) -> Option<&'static str> {
+    causes::causes(&Observed { setup, row, evidence }).first().map(|(explanation, _)| explanation.gist)
 }
 
 struct Finding {

@@ -40,7 +40,10 @@ impl<E: Engine> World<E> {
         let fields = &setup.fields;
         let start_of = |event: &Event| match event.at {
             When::At(at) => at,
-            When::Expiry => StartingEntries::new(setup, seed, event.group.unwrap_or(0)).draw(1).expires.max(Time::ZERO),
+            When::Expiry => {
+                let expires = StartingEntries::new(setup, seed, event.group.unwrap_or(0)).draw(1).expires;
+                (expires - event.before).max(Time::ZERO)
+            }
         };
         let mut world = Self {
             setup: setup.clone(),

@@ -7,6 +7,8 @@ use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
+pub const WRITTEN_BY_ADVISE: &str = "# Written by herdsim advise, which replaces any file that starts with this line.";
+
 /// What a file holds. Only one of the same kind is ever replaced, since any other may be the user's own.
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -15,6 +17,8 @@ pub enum Kind {
     Page,
     Junit,
     Scenario,
+    /// A scenario that starts with [`WRITTEN_BY_ADVISE`].
+    Advice,
 }
 
 impl Kind {
@@ -24,6 +28,7 @@ impl Kind {
             Self::Page => "a report that herdsim wrote",
             Self::Junit => "a JUnit report",
             Self::Scenario => "empty",
+            Self::Advice => "a scenario that `herdsim advise` wrote",
         }
     }
 
@@ -39,6 +44,7 @@ impl Kind {
                 Self::Page => start.contains(" · herdsim</title>"),
                 Self::Junit => start.trim_start().starts_with('<') && start.contains("<testsuite"),
                 Self::Scenario => false,
+                Self::Advice => start.starts_with(&WRITTEN_BY_ADVISE.to_lowercase()),
             })
     }
 }

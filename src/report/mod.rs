@@ -1,5 +1,7 @@
 //! Formatting only. A report is a list of [`Block`]s, which the terminal, Markdown and HTML each draw.
 
+pub mod advice;
+pub mod advice_files;
 pub mod capacity;
 mod document;
 pub mod files;

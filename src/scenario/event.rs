@@ -14,6 +14,8 @@ use toml::Value;
 #[serde(deny_unknown_fields)]
 pub struct EventFields {
     at: When,
+    /// With at = "expiry": it starts this much earlier.
+    before: Option<Time>,
     kind: Kind,
     /// surge, cache-outage, db-slowdown, db-outage, server-crash: how long it lasts. By default, for ever.
     #[serde(rename = "for")]
@@ -92,6 +94,8 @@ enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
     pub at: When,
+    /// How long before the expiry it starts.
+    pub before: Time,
     /// `None` if it never ends.
     pub lasts: Option<Time>,
     /// `None` for all groups.
@@ -173,6 +177,9 @@ impl EventFields {
                 format!("{at} is not before `duration` ({}), so it would never happen", fields.duration),
             ));
         }
+        if self.before.is_some() && self.at != When::Expiry {
+            return Err(Fault::new("before", "needs `at = \"expiry\"`: remove it, and make `at` earlier"));
+        }
         self.lasts.map_or(Ok(()), |lasts| above_zero("for", lasts))?;
         let names: Vec<&str> = fields.keys.iter().map(|group| group.name.as_str()).collect();
         let find = |name: &String| {
@@ -184,7 +191,7 @@ impl EventFields {
         if sends && group.is_none() && fields.keys.iter().all(|group| group.weight.0 == 0.0) {
             return Err(Fault::new("keys", "every group's weight is 0, so name the group that gets these requests"));
         }
-        Ok(Event { at: self.at, lasts: self.lasts, group, effect })
+        Ok(Event { at: self.at, before: self.before.unwrap_or_default(), lasts: self.lasts, group, effect })
     }
 
     fn effect(&self) -> Result<Effect, Fault> {
@@ -240,7 +247,9 @@ impl EventFields {
         let given = toml::Table::try_from(self).expect("every field has a TOML form");
         // On any kind, `keys` may say whose expiry is meant.
         let fits = |field: &str| {
-            ["at", "kind"].contains(&field) || own.contains(&field) || (field == "keys" && self.at == When::Expiry)
+            ["at", "before", "kind"].contains(&field)
+                || own.contains(&field)
+                || (field == "keys" && self.at == When::Expiry)
         };
         match given.keys().find(|field| !fits(field)) {
             Some(field) => {

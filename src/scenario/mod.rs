@@ -24,6 +24,7 @@ pub use presets::{PRESETS, Preset, unguarded_hint};
 pub use selection::{DEFAULT_LABEL, Selection};
 pub use setup::{Setup, Variation};
 pub use source::Source;
+pub use validate::most_requests;
 
 use crate::gate::Rule;
 use crate::units::Number;
@@ -122,6 +123,26 @@ impl Scenario {
     /// An error that points at a field of one of this scenario's setups.
     pub(crate) fn refuse(&self, setup: &Setup, path: &str, message: impl Into<String>) -> ScenarioError {
         self.source.place(error::Fault::new(path, message).of(setup), &self.given)
+    }
+
+    /// The file's text, and its values after `--set`.
+    pub(crate) fn as_written(&self) -> (&str, &toml::Table) {
+        (self.source.text(), &self.given)
+    }
+
+    /// Those values, with each `hit_ratio` turned into its `zipf`.
+    pub(crate) fn values_with_popularity_held(&self) -> toml::Table {
+        let mut values = self.given.clone();
+        for zipf in self.plain.fitted_zipfs() {
+            zipf.apply(&mut values).expect("it names a group of this scenario");
+        }
+        values
+    }
+
+    /// The setup of a variant with these lines; `None` if it is not valid here.
+    pub(crate) fn variant(&self, name: &str, lines: &toml::Value) -> Option<Setup> {
+        let common = variants::common_values(&self.plain, &self.given).ok()?;
+        variants::resolve(name, lines, &common, &[]).ok().filter(|setup| validate::whole(setup).is_ok())
     }
 
     /// The setup of a strategy or a variant, which need not be listed.

@@ -50,7 +50,7 @@ impl Setup {
         self.highest_rate(Time::ZERO, Time::ZERO)
     }
 
-    pub(super) fn highest_rate(&self, from: Time, to: Time) -> f64 {
+    pub fn highest_rate(&self, from: Time, to: Time) -> f64 {
         match self.traffic {
             Traffic::Open { ref rate } => rate.range(from, to).1,
             Traffic::Closed { clients, think } => {
@@ -61,11 +61,13 @@ impl Setup {
 
     /// The groups that a run must test.
     pub fn hot_groups(&self) -> &[usize] {
-        let is_hot = |&index: &usize| {
-            let group = &self.fields.keys[index];
-            !group.background && self.most_requests_in_a_query(index) * group.bands()[0].share >= HOT * (1.0 - 1e-9)
-        };
+        let is_hot = |&index: &usize| !self.fields.keys[index].background && self.heat(index) >= HOT * (1.0 - 1e-9);
         self.hot_groups.get_or_init(|| (0..self.fields.keys.len()).filter(is_hot).collect())
+    }
+
+    /// The most requests that a group's hottest key gets during one query.
+    pub fn heat(&self, group: usize) -> f64 {
+        self.most_requests_in_a_query(group) * self.fields.keys[group].bands()[0].share
     }
 
     /// The group's highest request rate, times its mean query.

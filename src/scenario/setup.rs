@@ -54,6 +54,12 @@ impl Setup {
         &self.strategy.name
     }
 
+    /// A field's value, with any default filled in. `path` is such as `database.queue`.
+    pub fn value_of(&self, path: &str) -> Option<toml::Value> {
+        let all = toml::Value::try_from(&*self.fields).expect("every field has a TOML form");
+        path.split('.').try_fold(&all, |within, step| within.get(step)).cloned()
+    }
+
     pub fn group_names(&self) -> Vec<&str> {
         self.fields.keys.iter().map(|group| group.name.as_str()).collect()
     }

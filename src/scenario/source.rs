@@ -37,6 +37,10 @@ impl Source {
         Ok(Self::new(&name, &path.to_string_lossy(), &text))
     }
 
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn with(&self, overrides: impl IntoIterator<Item = Override>) -> Self {
         let mut source = self.clone();
         source.overrides.extend(overrides);

@@ -211,7 +211,7 @@ pub fn whole(setup: &Setup) -> Result<(), Fault> {
 }
 
 /// Counts invalidations too, since they cost as much to simulate.
-fn most_requests(setup: &Setup) -> f64 {
+pub fn most_requests(setup: &Setup) -> f64 {
     let duration = setup.fields.duration;
     let invalidations: f64 = setup.fields.keys.iter().map(|group| group.invalidations.0).sum();
     let events = setup.events.iter().map(|event| match event.effect {

@@ -84,7 +84,7 @@ fn with_changes(common: &Table, changes: &[(String, Value)]) -> Result<Setup, Fa
     validate::tables(&given).map_err(|fault| fault.with_group_name(&given))
 }
 
-fn resolve(name: &str, lines: &Value, common: &Table, names: &[&str]) -> Result<Setup, Fault> {
+pub fn resolve(name: &str, lines: &Value, common: &Table, names: &[&str]) -> Result<Setup, Fault> {
     check_name(name)?;
     let Some(mut lines) = lines.as_table().cloned() else {
         return Err(Fault::new(

@@ -14,7 +14,8 @@ fn settling_early_changes_nothing() {
     for (seed, scenario) in random_scenarios() {
         for setup in &scenario.setups {
             let servers = Servers::new(World::new(setup, seed, Cores::new(setup)), FakeCache::new);
-            let (early, in_turn) = (simulate(setup, seed, &|_| ()).unwrap(), run(&servers.into(), &|_| ()).unwrap());
+            let (early, in_turn) =
+                (simulate(setup, seed, &|_| ()).unwrap(), run(&servers.into(), &|_| false).unwrap().unwrap());
             assert!(early == in_turn, "{}, seed {seed}:\n{early:?}\n{in_turn:?}\n{}", setup.name(), scenario.to_toml());
         }
     }

@@ -61,7 +61,9 @@ impl Dice {
         } else {
             "'0s'|'500ms'|'550ms'|'1s'|'2s'"
         };
-        format!("[[events]]\nkind = '{kind}'\n{}{own}", self.lines(&[("at", times)]))
+        let at = self.lines(&[("at", times)]);
+        let before = self.lines(&[("before", if at.contains("expiry") { "||'50ms'|'1h'" } else { "" })]);
+        format!("[[events]]\nkind = '{kind}'\n{at}{before}{own}")
     }
 }
 

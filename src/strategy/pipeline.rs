@@ -55,6 +55,16 @@ impl Techniques {
         self.swr.is_some_and(|swr| swr.claims().is_some())
     }
 
+    /// The furthest past `ttl` that a value can be when a client gets it, given the client's timeout.
+    pub fn most_staleness(&self, ttl: Time, timeout: Time, cache_latency: Time) -> Time {
+        let renews = |swr: &Swr| swr.claims().is_some_and(|claims| claims.lasts < Time::NEVER);
+        let served = self.swr.map(|swr| if renews(&swr) { Time::NEVER } else { swr.window(ttl) });
+        let stands_in = self
+            .stale_if_error
+            .map(|fallback| fallback.stale.of(ttl) + (fallback.timeout.get() + cache_latency).min(timeout));
+        self.ttl_bounds(ttl).1 - ttl + served.max(stands_in).unwrap_or_default()
+    }
+
     /// The TTL with which a row that does not exist is stored, if it is.
     pub fn ttl_of_missing(&self) -> Option<Time> {
         self.negative_cache.map(|negative| negative.ttl)

@@ -1,5 +1,6 @@
 //! The command, as a user runs it.
 
+mod advise;
 mod bad_input;
 mod docs;
 mod exploring;

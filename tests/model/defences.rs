@@ -154,3 +154,10 @@ fn a_mutex_can_make_refreshes_wait_for_one_another() {
     let changes = [EXPIRED, ONE_SERVER, "strategy.swr.background=false", "strategy.mutex.covers_refreshes=true"];
     expect("swr+mutex", &changes, &[&burst("0s", 3)], &[(DbQueries, 1.0), (Mean, 104.0)]);
 }
+
+#[test]
+fn an_event_can_start_before_the_expiry() {
+    let outage = "{at='expiry', before='2s', kind='db-outage', for='1s'}";
+    let changes = ["keys.k.expires_in=3s", "keys.k.ttl=3s", "strategy.xfetch.beta=1e9"];
+    expect("xfetch", &changes, &[outage, &burst("1s", 1), &burst("2s", 1)], &[(DbQueries, 2.0), (DbFailed, 1.0)]);
+}

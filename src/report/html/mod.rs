@@ -9,6 +9,7 @@ pub use run::{run_report, withdraw_pass};
 pub use sweep::sweep_report;
 
 use super::{Block, Table, Tone};
+use crate::scenario::Scenario;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 /// Okabe and Ito's colour-blind-safe palette, and two of Paul Tol's; for light and for dark pages.
@@ -53,6 +54,11 @@ fn page(title: &str, strategies: usize, body: Markup) -> String {
         }
     }
     .into_string()
+}
+
+/// A page with nothing but a report's blocks.
+pub fn plain_report(scenario: &Scenario, blocks: &[Block], command: &str) -> String {
+    page(scenario.name(), 0, html! { (draw(blocks, &[])) (reproduction(command, &scenario.to_toml())) })
 }
 
 fn legend(names: &[&str]) -> Markup {
