@@ -3,6 +3,7 @@
 //! `cargo bench --bench features [-- WORD]` prints the table of `docs/performance.md`.
 
 use herdsim::{Metric, Scenario, simulate};
+use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -19,7 +20,7 @@ const MANY: &str = "keys.k={name='k', count=100_000, ttl='1h', query='4ms'}";
 const FLUSH: &str = "events=[{at='1s', kind='flush'}]";
 const LONGER: [&str; 2] = ["duration=50s", "duration=500s"];
 const CROWD: [&str; 2] = ["clients.count=200_000", "clients.count=2_000_000"];
-const REPEATS: usize = 3;
+const REPEATS: usize = 2;
 
 /// A name, its changes, and the change that makes it the usual size or ten times that.
 type Case = (&'static str, &'static [&'static str], [&'static str; 2]);
@@ -193,13 +194,17 @@ fn main() {
             None,
         );
     }
+    for format in ["combined", "json", "csv"] {
+        if let Some(name) = wanted(&format!("{format} log of 300,000 and 3 million lines")) {
+            row(&name, [300_000, 3_000_000].map(|lines| replay(folder, format, lines)), None);
+        }
+    }
     if let Some(name) = wanted("compare of 10,000 and 100,000 rows") {
         row(&name, [1_000, 10_000].map(|scenarios| compare(folder, scenarios)), None);
     }
 }
 
 fn compare(folder: &Path, scenarios: usize) -> Cost {
-    use std::io::Write;
     std::fs::write(folder.join("s.toml"), BASE).unwrap();
     command_line(folder, &["run", "s.toml", "--set", "duration=1s", "--runs", "10"]);
     let summary = std::fs::read_to_string(folder.join("results/s/summary.csv")).unwrap();
@@ -210,4 +215,29 @@ fn compare(folder: &Path, scenarios: usize) -> Cost {
         write!(file, "{}", rows.replace("s,none", &format!("s{number},none"))).unwrap();
     }
     command_line(folder, &["compare", "many.csv", "many.csv"])
+}
+
+/// Reads a log that is slightly out of order, with a key for every tenth line, and replays it once.
+fn replay(folder: &Path, format: &str, lines: u64) -> Cost {
+    const AGENT: &str =
+        "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/124.0 Safari/537.36";
+    let mut log = std::io::BufWriter::new(std::fs::File::create(folder.join("a.log")).unwrap());
+    writeln!(log, "time,key,agent").unwrap();
+    for line in 0..lines {
+        let noise = line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        let (second, key) = (line / 1_000 + noise % 3, noise % (1 + noise / 7 % (lines / 10)));
+        let (minute, within) = (second / 60, second % 60);
+        match format {
+            "combined" => writeln!(log, "192.0.2.1 - - [01/Mar/2026:09:{minute:02}:{within:02} +0000] \"GET /items/{key} HTTP/1.1\" 200 512 \"-\" \"{AGENT}\""),
+            "json" => writeln!(log, r#"{{"time":{second},"key":"/items/{key}","status":200,"agent":"{AGENT}"}}"#),
+            _ => writeln!(log, "{second},/items/{key},\"{AGENT}\""),
+        }
+        .unwrap();
+    }
+    drop(log);
+    let scenario = format!(
+        "strategies = ['none']\nclients.log = {{ files = ['a.log'], format = '{format}' }}\nkeys = [{{ name = 'k', ttl = '10m', query = '4ms' }}]"
+    );
+    std::fs::write(folder.join("s.toml"), scenario).unwrap();
+    command_line(folder, &["run", "s.toml", "--jobs", "1"])
 }

@@ -24,6 +24,7 @@ mod failure;
 mod findings;
 mod gate;
 mod live;
+mod log;
 mod metrics;
 mod model;
 mod probe;

@@ -102,13 +102,16 @@ impl<'a> Maker<'a> {
             && group.start == Start::Warm
             && group.first_expiry() <= late
             && scenario.setups.iter().all(|setup| expires_under(setup) < duration);
-        let is_steady = group.is_cached() && plain.starting_rate() * plain.share_of_traffic(target) > 0.0;
+        let is_steady = plain.replay().is_none()
+            && group.is_cached()
+            && plain.starting_rate() * plain.share_of_traffic(target) > 0.0;
 
         let rush = plain.events.iter().filter(|event| event.group.is_none_or(|group| group == target));
         let rush = rush.filter(|event| is_traffic(event)).rev().max_by_key(|event| per_second(event).to_bits());
         let curve =
             plain.fields.clients.rate.iter().flat_map(|rate| rate.points()).map(|&(at, _)| at.clamp(early, late));
         let busiest = curve.rev().max_by_key(|&at| plain.highest_rate(at, at).to_bits()).unwrap_or(early);
+        let busiest = plain.replay().map_or(busiest, |replay| replay.busiest(early.times(0.5), late).0);
         let peak = match rush.map(|event| (event.at, event.effect)) {
             Some((When::At(at), Effect::Surge { ramp, .. })) if is_steady => (at + ramp).min(late.max(at)),
             Some((When::At(at), _)) => at,
@@ -256,6 +259,11 @@ impl<'a> Maker<'a> {
             }
         }
         let mut values = self.with("Twice the traffic, bursts and surges included.".into(), Vec::new());
+        if let Some(replay) = self.plain.replay()
+            && let Some(log) = values["clients"]["log"].as_table_mut()
+        {
+            log.insert("speed".into(), (2.0 * replay.speed).into());
+        }
         for (name, part) in values.iter_mut() {
             let tables = match (name.as_str(), part) {
                 ("clients", clients) => std::slice::from_mut(clients),

@@ -3,29 +3,34 @@
 use super::console::Format;
 use super::{Status, print};
 use crate::failure::Failure;
-use crate::report::files::{Draft, Kind};
-use crate::report::{Block, Table};
+use crate::log::Survey;
+use crate::report::files::{Draft, Kind, relative};
+use crate::report::{Block, Table, Tone, log_scenario};
 use crate::scenario::Scenario;
 use crate::scenario::templates::{self, TEMPLATES};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-/// Write a bundled scenario to start from
+/// Write a scenario to start from: a bundled one, or one that replays your log
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   herdsim init
   herdsim init --list
+  herdsim init --from access.log access.log.1.gz
   herdsim init retry-storm --path load/checkout.toml")]
 pub struct Arguments {
     /// Which one; --list names them
     #[arg(default_value = "starter")]
     template: String,
-    /// Where to write it [default: TEMPLATE.toml]
+    /// Where to write it [default: TEMPLATE.toml, or replay.toml]
     #[arg(long, value_name = "FILE")]
     path: Option<PathBuf>,
+    /// Access logs or cache traces to replay, plain, .gz or .zst
+    #[arg(long, value_name = "LOG", num_args = 1.., conflicts_with = "template")]
+    from: Vec<PathBuf>,
     /// List the bundled scenarios
-    #[arg(long, conflicts_with_all = ["template", "path"])]
+    #[arg(long, conflicts_with_all = ["template", "path", "from"])]
     list: bool,
 }
 
@@ -40,7 +45,8 @@ impl Arguments {
             return Ok(Status::Done);
         }
         let (name, text) = templates::find(&self.template).map_err(Failure::Input)?;
-        let path = self.path.unwrap_or_else(|| format!("{name}.toml").into());
+        let path =
+            self.path.unwrap_or_else(|| format!("{}.toml", if self.from.is_empty() { name } else { "replay" }).into());
         let exists = || {
             Failure::Input(format!("{} exists, and init never overwrites: choose another with --path", path.display()))
         };
@@ -48,6 +54,7 @@ impl Arguments {
             return Err(exists());
         }
         let mut file = Draft::open(path.clone(), Kind::Scenario)?;
+        let text = if self.from.is_empty() { text.into() } else { from_logs(self.from, &path)? };
         file.write_all(text.as_bytes())?;
         if !file.publish_if_new()? {
             return Err(exists());
@@ -58,4 +65,17 @@ impl Arguments {
                 .as_bytes(),
         )
     }
+}
+
+/// Says what the logs hold, and gives the scenario that is to be written at `path`.
+fn from_logs(logs: Vec<PathBuf>, path: &Path) -> Result<String, Failure> {
+    let survey = Survey::of(logs).map_err(Failure::Input)?;
+    let home = path.parent().unwrap_or(path);
+    let files = survey.input.files.iter().map(|file| relative(file, home)).collect::<Result<_, _>>()?;
+    let lines = [
+        format!("Its format is {}. {}", survey.input.format.spelt(), survey.trace.summary()),
+        "A log holds no TTLs or query times, so replace the guesses in the scenario.".into(),
+    ];
+    Format::Table.show(&lines.map(|line| Block::Text(line, Tone::Plain)))?;
+    Ok(log_scenario::text(&survey, files))
 }

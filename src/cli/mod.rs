@@ -15,9 +15,9 @@ mod strategies;
 mod sweep;
 mod validate;
 
-use crate::failure::{Failure, watch_signals};
+use crate::failure::{Failure, unless_interrupted, watch_signals};
 use crate::scenario::Fields;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use console::{Console, note};
 use std::io::Write;
 use std::process::ExitCode;
@@ -83,16 +83,19 @@ enum Status {
 pub fn command_line() -> ExitCode {
     let words: Vec<_> = std::env::args_os().collect();
     let junit_file = ending::junit_path(&words);
-    let arguments = Arguments::try_parse_from(words).unwrap_or_else(|error| {
+    let matches = Arguments::command().try_get_matches_from(words).unwrap_or_else(|error| {
         if error.use_stderr() {
             // The error is not copied, since it may quote a secret.
             ending::withdraw_junit(junit_file.as_ref(), "the command line is not valid");
         }
         error.exit()
     });
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let is_quiet = matches.subcommand().is_some_and(|(_, own)| matches!(own.try_get_one("quiet"), Ok(Some(true))));
+    crate::log::watch(!is_quiet, || unless_interrupted().is_err());
     // From here on, not even a kill can leave an earlier pass behind.
     ending::withdraw_junit(junit_file.as_ref(), "herdsim was stopped before it had a verdict");
-    ExitCode::from(match execute(arguments.command) {
+    ExitCode::from(match execute(arguments.command).map_err(|failure| unless_interrupted().err().unwrap_or(failure)) {
         Ok(Status::Done) => 0,
         Ok(Status::GateFailed) => 1,
         Ok(Status::NothingJudged) => 2,

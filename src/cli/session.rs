@@ -187,7 +187,9 @@ impl Session<'_> {
         let has_trouble = results.contenders.iter().any(|contender| contender.highest(Metric::BadSeconds) > 0.0);
         if self.subcommand == "run" && has_trouble && self.output.format == Format::Table {
             let command = self.changes.command("advise", std::slice::from_ref(plan.path), &Selection::default(), &[]);
-            self.output.format.show(&[Block::Text(format!("To search for a defence: {command}"), Tone::Plain)])?;
+            // It is not wrapped, so that it can be copied.
+            let line = (format!("To search for a defence: {command}"), Tone::Plain);
+            self.output.format.show(&[Block::Drawing(vec![line])])?;
         }
         Ok(())
     }

@@ -55,6 +55,9 @@ impl Live {
 
     /// The field that the real servers cannot follow, and why.
     fn obstacle(&self, setup: &Setup) -> Option<(String, String)> {
+        if setup.replay().is_some() {
+            return Some(("clients.log".into(), "live cannot replay a log: use `run`, or give a `rate`".into()));
+        }
         for (index, event) in setup.events.iter().enumerate() {
             let (server, flag) = match event.effect {
                 Effect::CacheOutage { .. } if self.redis.is_some() => ("Redis", "--redis"),

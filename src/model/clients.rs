@@ -4,12 +4,15 @@ use super::budget::RetryBudget;
 use super::timers::Deadline;
 use super::traffic::Arrivals;
 use super::{Engine, JobId, Step, World};
+use crate::log::Line;
 use crate::metrics::Cause;
 use crate::scenario::{Setup, limits};
 use crate::units::{Batched, Key, Random, Stream, Time};
 
 /// In real time, a start that is later than this, and than half the attempt's latency, distorts it.
 const TOLERATED_LAG: Time = Time::millis(50);
+/// How many of a log's lines ahead the cache is told of a key.
+const LOOK_AHEAD: usize = 12;
 
 /// A request between its start and its outcome.
 #[derive(Clone, Copy)]
@@ -106,6 +109,17 @@ impl<E: Engine> World<E> {
         });
         let (at, think) = (self.clients.arrivals.next, self.clients.arrivals.advance());
         self.begin_request(at, key, think)
+    }
+
+    /// If the clients replay a log: its next line, on the run's clock. A key that comes soon is shown to `expect`.
+    #[inline]
+    pub(super) fn next_logged(&mut self, expect: impl Fn(Key)) -> Option<Line> {
+        let lines = self.clients.arrivals.logged()?;
+        let mut line = lines[0];
+        lines.get(LOOK_AHEAD).inspect(|soon| expect(soon.key()));
+        line.at = self.clients.arrivals.next;
+        self.clients.arrivals.advance();
+        Some(line)
     }
 
     #[inline]

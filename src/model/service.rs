@@ -119,7 +119,6 @@ fn send_extra(service: &mut impl Service) -> Option<()> {
         (_, Extra::Requests(event)) => send_extra_requests(service, event),
         (at, Extra::Invalidation(group)) => {
             let key = world.events.invalidated_key(group, at, &world.keys);
-            world.change_row(key);
             service.invalidate(key);
         }
     }

@@ -35,6 +35,11 @@ impl Probe {
         let refuse = |list, index, field, cause: &str| {
             Err(scenario.refuse(&scenario.plain, &format!("{list}.{index}.{field}"), cause).into())
         };
+        if scenario.plain.replay().is_some() {
+            return Err(scenario
+                .refuse(&scenario.plain, "clients.log", "probe cannot replay a log: use `run`, or give a `rate`")
+                .into());
+        }
         for (index, event) in scenario.plain.events.iter().enumerate() {
             if let Effect::Flush { .. }
             | Effect::CacheOutage { .. }

@@ -1,12 +1,12 @@
 //! The files that `advise` writes.
 
 use super::advice;
-use super::files::{Draft, Kind, WRITTEN_BY_ADVISE};
+use super::files::{Draft, Kind, WRITTEN_BY_ADVISE, relative};
 use super::records::Records;
 use crate::advice::{ADVISED, Advice, FAULT_NAMES};
 use crate::failure::Failure;
 use crate::scenario::Scenario;
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 use toml_edit::{DocumentMut, Item, TableLike};
@@ -42,14 +42,15 @@ impl AdviceFiles {
     pub fn publish(mut self, scenario: &Scenario, advice: &Advice, page: &str) -> Result<(), Failure> {
         Records::csv(&mut self.table, &advice::columns())?.write_all(advice::values(advice))?;
         self.page.write_all(page.as_bytes())?;
-        self.scenario.write_all(with_advice(scenario, advice).as_bytes())?;
+        self.scenario.write_all(with_advice(scenario, advice, &self.folder)?.as_bytes())?;
         let (mut drafts, mut outdated) = (vec![self.table, self.page, self.scenario], Vec::new());
         for (name, mut draft) in FAULT_NAMES.into_iter().zip(self.faults) {
             let Some(fault) = advice.faults.iter().position(|fault| fault.name == name) else {
                 outdated.push(Self::fault(&self.folder, name));
                 continue;
             };
-            draft.write_all(finish(&advice.repetition(fault).to_string(), advice).as_bytes())?;
+            let values = moved_to(advice.repetition(fault), &self.folder.join("faults"))?;
+            draft.write_all(finish(&values.to_string(), advice).as_bytes())?;
             drafts.push(draft);
         }
         Draft::publish(drafts)?;
@@ -65,9 +66,10 @@ fn finish(text: &str, advice: &Advice) -> String {
 }
 
 /// The user's file, with what `--set` changed and with the winner among its strategies.
-fn with_advice(scenario: &Scenario, advice: &Advice) -> String {
+fn with_advice(scenario: &Scenario, advice: &Advice, home: &Path) -> io::Result<String> {
     let (text, values) = scenario.as_written();
-    let (mut document, mut values) = (text.parse::<DocumentMut>().expect("it has been read before"), values.clone());
+    let (mut document, mut values) =
+        (text.parse::<DocumentMut>().expect("it has been read before"), moved_to(values.clone(), home)?);
     let is_advised = |name: &str| name.eq_ignore_ascii_case(ADVISED);
     if let Some(Value::Table(variants)) = values.get_mut("variants") {
         variants.retain(|name, _| !is_advised(name));
@@ -84,7 +86,16 @@ fn with_advice(scenario: &Scenario, advice: &Advice) -> String {
     {
         document.insert("variants", Item::Table(variants));
     }
-    finish(&document.to_string(), advice)
+    Ok(finish(&document.to_string(), advice))
+}
+
+/// A scenario's values, so that they still find their log from a file in `home`.
+fn moved_to(mut values: Table, home: &Path) -> io::Result<Table> {
+    if let Some(log) = values["clients"].get_mut("log").and_then(Value::as_table_mut) {
+        let folder = log.get("folder").and_then(Value::as_str).unwrap_or_default();
+        log.insert("folder".into(), relative(&Path::new(".").join(folder), home)?.into());
+    }
+    Ok(values)
 }
 
 /// Changes `written` from the values `old` to the values `new`, and leaves the rest as it was typed.

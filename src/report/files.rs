@@ -154,6 +154,14 @@ pub fn keep_apart<'a>(
     }
 }
 
+/// The way to `path` from the folder `home`, as a scenario there would write it.
+pub fn relative(path: &Path, home: &Path) -> io::Result<String> {
+    let (Some(path), Some(home)) = (resolve(path), resolve(&Path::new(".").join(home))) else {
+        return Err(io::Error::other("cannot find the working directory"));
+    };
+    Ok(pathdiff::diff_paths(&path, home).unwrap_or(path).to_string_lossy().into())
+}
+
 /// Where a path will lead once its folders have been created.
 fn resolve(path: &Path) -> Option<PathBuf> {
     let mut resolved = PathBuf::new();

@@ -8,6 +8,7 @@ pub mod files;
 pub mod html;
 pub mod junit;
 mod log_axis;
+pub mod log_scenario;
 pub mod markdown;
 pub mod ranking;
 pub mod records;

@@ -31,6 +31,8 @@ pub fn introduction(results: &Results) -> Vec<Block> {
             (low, high) if low == high => format!("{} requests a second", significant(high)),
             (low, high) => format!("{} to {} requests a second", significant(low), significant(high)),
         },
+        Traffic::Log(ref replay) if replay.speed == 1.0 => "a log".into(),
+        Traffic::Log(ref replay) => format!("a log at {} times its speed", significant(replay.speed)),
         Traffic::Closed { clients, .. } => counted(clients as f64, "client", "clients"),
     };
     let seeds = match scenario.seeds() {
@@ -43,7 +45,7 @@ pub fn introduction(results: &Results) -> Vec<Block> {
     let description =
         (!fields.description.trim().is_empty()).then(|| Block::Text(fields.description.trim().into(), Tone::Plain));
     // A probe's cache is not the scenario's.
-    let steady = steady_state(&scenario.plain).filter(|_| !results.mode.replaced.contains(&"cache"));
+    let steady = calibration(&scenario.plain).filter(|_| !results.mode.replaced.contains(&"cache"));
     [Block::Title(title)]
         .into_iter()
         .chain(description)
@@ -52,7 +54,12 @@ pub fn introduction(results: &Results) -> Vec<Block> {
 }
 
 /// Figures that users can hold against their own dashboards before they trust anything else.
-fn steady_state(setup: &Setup) -> Option<String> {
+fn calibration(setup: &Setup) -> Option<String> {
+    if let Some(replay) = setup.replay() {
+        let warmup =
+            (replay.warmup > Time::ZERO).then(|| format!(" Its first {} only filled the cache.", replay.warmup));
+        return Some(replay.trace.summary() + &warmup.unwrap_or_default());
+    }
     let (steady, Fields { database, keys, .. }) = (setup.steady()?, &*setup.fields);
     let (room, what) = database.room();
     let is_flat = setup.fields.clients.rate.as_ref().is_none_or(|rate| rate.points().len() == 1);

@@ -144,6 +144,8 @@ fn example(field: &str) -> String {
     match field {
         "clients" => "a [clients] table with `rate`, or with `count` and `think`".into(),
         "keys" => "a [[keys]] table with `name`, `ttl` and `query`".into(),
+        "files" => "`files = [\"access.log\"]`".into(),
+        "format" => "`format = \"combined\"`, or let `herdsim init --from` tell it".into(),
         "name" => "`name = \"items\"`".into(),
         "kind" => "`kind = \"burst\"`, or another kind".into(),
         "query" => "how long a load takes, such as `query = \"200ms\"`".into(),

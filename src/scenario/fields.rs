@@ -1,7 +1,8 @@
 //! The tables of a scenario file, with their defaults. The doc comments become the JSON Schema's descriptions.
 
 use super::event::EventFields;
-use super::variants;
+use super::replay::{Log, Replay};
+use super::{Band, variants};
 use crate::strategy::{Settings, Strategy};
 use crate::units::words::counted;
 use crate::units::{Count, Delay, Limit, Number, Rate, Share, Time};
@@ -9,6 +10,7 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::Recursiv
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// Traffic, keys, servers, a database, and what happens to them.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -18,7 +20,9 @@ pub struct Fields {
     /// Shown in reports.
     #[serde(default)]
     pub description: String,
-    /// Requests begin from time 0 until this.
+    /// Requests begin from time 0 until this. Only with a log may it be left out.
+    #[serde(default)]
+    #[schemars(!default)]
     pub duration: Time,
     /// What to compare: `none`, techniques joined by `+`, or variants. By default the examples, and every variant.
     #[schemars(example = Strategy::DEFAULTS)]
@@ -78,7 +82,7 @@ fn forbid_null(schema: &mut Schema) {
     }
 }
 
-/// Who sends requests. Give `rate`, or `count` and `think`.
+/// Who sends requests. Give `rate`, or `count` and `think`, or `log`.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Clients {
@@ -88,6 +92,7 @@ pub struct Clients {
     pub think: Option<Delay>,
     /// Open loop: Poisson arrivals a second, or a curve such as { "0s" = 200, "10m" = 900 }.
     pub rate: Option<Rate>,
+    pub log: Option<Log>,
     /// For each attempt.
     pub timeout: Time,
     pub on_timeout: OnTimeout,
@@ -107,6 +112,7 @@ impl Default for Clients {
             count: None,
             think: None,
             rate: None,
+            log: None,
             timeout: Time::secs(30),
             on_timeout: OnTimeout::Continue,
             retries: Count(0),
@@ -122,6 +128,7 @@ impl Default for Clients {
 pub enum Traffic {
     Open { rate: Rate },
     Closed { clients: usize, think: Delay },
+    Log(Replay),
 }
 
 /// What the server does when a client times out.
@@ -144,6 +151,12 @@ pub struct KeyGroup {
     pub ttl: Time,
     /// How long one load takes on an idle database.
     pub query: Delay,
+    /// With a log: the keys that belong here, with * for any text. By default all that no earlier group took.
+    #[serde(rename = "match")]
+    pub pattern: Option<String>,
+    /// With a log: how popular its keys were there.
+    #[serde(skip)]
+    pub logged: Option<Arc<[Band]>>,
     /// Keys in the group.
     #[serde(default = "one")]
     pub count: Count,
@@ -331,7 +344,7 @@ fn one() -> Count {
     Count(1)
 }
 
-fn unity() -> Number {
+pub(super) fn unity() -> Number {
     Number(1.0)
 }
 

@@ -7,6 +7,7 @@ pub mod limits;
 mod overrides;
 mod popularity;
 mod presets;
+mod replay;
 mod selection;
 mod setup;
 mod source;
@@ -21,6 +22,7 @@ pub use fields::{Fields, KeyGroup, LocalTier, OnCancel, OnInvalidate, OnTimeout,
 pub use overrides::Override;
 pub use popularity::Band;
 pub use presets::{PRESETS, Preset, unguarded_hint};
+pub use replay::Replay;
 pub use selection::{DEFAULT_LABEL, Selection};
 pub use setup::{Setup, Variation};
 pub use source::Source;
@@ -92,7 +94,12 @@ impl Scenario {
         if fields.cache.scope == Scope::Shared && fields.variants.is_empty() {
             fields.cache.latency = Some(fields.cache.latency());
         }
-        toml::to_string(&fields).expect("every field has a TOML form")
+        let mut values = toml::Table::try_from(&fields).expect("every field has a TOML form");
+        let groups = values["keys"].as_array_mut().filter(|_| fields.clients.log.is_some()).into_iter().flatten();
+        for group in groups.filter_map(toml::Value::as_table_mut) {
+            group.retain(|field, _| !replay::FROM_LOG.contains(&field));
+        }
+        values.to_string()
     }
 
     pub(crate) fn seeds(&self) -> std::ops::Range<u64> {
@@ -130,9 +137,10 @@ impl Scenario {
         (self.source.text(), &self.given)
     }
 
-    /// Those values, with each `hit_ratio` turned into its `zipf`.
+    /// Those values, with each `hit_ratio` turned into its `zipf`, and a log's `duration` written out.
     pub(crate) fn values_with_popularity_held(&self) -> toml::Table {
         let mut values = self.given.clone();
+        values.entry("duration").or_insert(self.fields.duration.to_string().into());
         for zipf in self.plain.fitted_zipfs() {
             zipf.apply(&mut values).expect("it names a group of this scenario");
         }

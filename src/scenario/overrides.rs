@@ -103,7 +103,9 @@ impl Override {
         let parsed = self.value.parse::<Value>().ok();
         let steps: Vec<&str> = path.iter().map(String::as_str).collect();
         match (steps.as_slice(), parsed) {
-            (["strategies"] | ["gate", _], parsed) if !parsed.as_ref().is_some_and(Value::is_array) => {
+            (["strategies"] | ["gate", _] | ["clients", "log", "files"], parsed)
+                if !parsed.as_ref().is_some_and(Value::is_array) =>
+            {
                 let items = self.value.trim_matches(['[', ']']).split(',');
                 items.map(|item| item.trim().trim_matches('"')).collect::<Vec<_>>().into()
             }

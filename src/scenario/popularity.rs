@@ -2,6 +2,7 @@
 
 use super::{Effect, Event, KeyGroup, Setup, Traffic, When};
 use crate::units::Time;
+use std::ops::Range;
 
 /// A group is hot if this many requests for its hottest key can arrive during one query.
 const HOT: f64 = 5.0;
@@ -17,25 +18,40 @@ pub struct Band {
     pub share: f64,
 }
 
-impl KeyGroup {
-    /// All the ranks, hottest first.
-    pub fn bands(&self) -> Vec<Band> {
-        self.bands_with(self.zipf())
-    }
-
-    pub(super) fn bands_with(&self, zipf: f64) -> Vec<Band> {
-        let (count, mut bands, mut first_rank) = (self.count.0 as u32, Vec::new(), 1);
+impl Band {
+    /// Bands that cover `count` ranks, each with the heat that `heat` gives its ranks, and the heat of all the keys.
+    fn cover(count: u32, heat: impl Fn(Range<u32>) -> f64) -> (Vec<Self>, f64) {
+        let (mut bands, mut first_rank) = (Vec::new(), 1);
         while first_rank <= count {
             let width = (1 + first_rank / BAND_RATIO).min(count - first_rank + 1);
-            let middle = f64::from(first_rank) + f64::from(width - 1) / 2.0;
-            bands.push(Band { first_rank, width, share: libm::pow(middle, -zipf) });
+            bands.push(Self { first_rank, width, share: heat(first_rank..first_rank + width) });
             first_rank += width;
         }
         let total: f64 = bands.iter().map(|band| f64::from(band.width) * band.share).sum();
         for band in &mut bands {
-            band.share /= total;
+            band.share /= total.max(f64::MIN_POSITIVE);
         }
-        bands
+        (bands, total)
+    }
+
+    /// From each key's reads, hottest first. It also gives their sum.
+    pub fn of_reads(reads: &[u32]) -> (Vec<Self>, f64) {
+        let of_ranks = |ranks: Range<u32>| &reads[ranks.start as usize - 1..ranks.end as usize - 1];
+        Self::cover(reads.len() as u32, |ranks| {
+            of_ranks(ranks.clone()).iter().map(|&count| f64::from(count)).sum::<f64>() / ranks.len() as f64
+        })
+    }
+}
+
+impl KeyGroup {
+    /// All the ranks, hottest first.
+    pub fn bands(&self) -> Vec<Band> {
+        self.logged.as_ref().map_or_else(|| self.bands_with(self.zipf()), |bands| bands.to_vec())
+    }
+
+    pub(super) fn bands_with(&self, zipf: f64) -> Vec<Band> {
+        let middle = |ranks: Range<u32>| f64::from(ranks.start) + (ranks.len() - 1) as f64 / 2.0;
+        Band::cover(self.count.0 as u32, |ranks| libm::pow(middle(ranks), -zipf)).0
     }
 }
 
@@ -53,6 +69,7 @@ impl Setup {
     pub fn highest_rate(&self, from: Time, to: Time) -> f64 {
         match self.traffic {
             Traffic::Open { ref rate } => rate.range(from, to).1,
+            Traffic::Log(ref replay) => replay.busiest(from, to).1,
             Traffic::Closed { clients, think } => {
                 clients as f64 / (think.mean() + self.fields.cache.latency().mean()).as_secs()
             }

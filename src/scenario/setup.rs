@@ -1,6 +1,6 @@
 //! One row of a comparison: a strategy, and the system and traffic that it meets.
 
-use super::{Effect, Event, Fields, KeyGroup, Override, Preset, Scope, Start, Traffic};
+use super::{Effect, Event, Fields, KeyGroup, Override, Preset, Replay, Scope, Start, Traffic};
 use crate::strategy::Strategy;
 use crate::units::Time;
 use std::sync::{Arc, OnceLock};
@@ -91,6 +91,11 @@ impl Setup {
     pub(super) fn fitted_zipfs(&self) -> impl Iterator<Item = Override> {
         let fitted = self.fields.keys.iter().filter(|group| group.hit_ratio.is_some());
         fitted.map(|group| Override::new("--set", &format!("keys.{}.zipf", group.name), &group.zipf().to_string()))
+    }
+
+    /// `None` unless its traffic is a log's.
+    pub fn replay(&self) -> Option<&Replay> {
+        if let Traffic::Log(replay) = &self.traffic { Some(replay) } else { None }
     }
 
     pub fn has_invalidations(&self) -> bool {

@@ -2,11 +2,12 @@
 
 use super::error::Fault;
 use super::selection::Selected;
-use super::{Override, Scenario, ScenarioError, Selection, limits, validate, variants};
+use super::{Override, Scenario, ScenarioError, Selection, limits, replay, validate, variants};
 use crate::units::text::read_text;
 use crate::units::words::printable;
 use crate::units::{Share, Time};
-use std::{path::Path, sync::Arc};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use toml::Table;
 use toml::de::{DeTable, DeValue};
 
@@ -15,13 +16,21 @@ pub struct Source {
     pub name: String,
     /// How errors name the file.
     file: String,
+    /// The folder that it is in.
+    home: PathBuf,
     text: Arc<str>,
     overrides: Vec<Override>,
 }
 
 impl Source {
     pub fn new(name: &str, file: &str, text: &str) -> Self {
-        Self { name: name.into(), file: printable(file), text: text.into(), overrides: Vec::new() }
+        Self {
+            name: name.into(),
+            file: printable(file),
+            home: PathBuf::new(),
+            text: text.into(),
+            overrides: Vec::new(),
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self, ScenarioError> {
@@ -34,7 +43,7 @@ impl Source {
                 path.display()
             )));
         }
-        Ok(Self::new(&name, &path.to_string_lossy(), &text))
+        Ok(Self { home: path.parent().unwrap_or(path).into(), ..Self::new(&name, &path.to_string_lossy(), &text) })
     }
 
     pub fn text(&self) -> &str {
@@ -59,6 +68,7 @@ impl Source {
             let refuse = |cause| ScenarioError::unplaced(format!("{}: {}: {cause}", self.file, change.origin));
             change.apply(&mut given).map_err(refuse)?;
         }
+        replay::resolve_folder(&mut given, &self.home);
         self.build(&given, selection).map_err(|fault| self.place(fault, &given))
     }
 

@@ -2,7 +2,7 @@
 
 use super::error::{Fault, above_zero, in_range};
 use super::fields::{Cache, Clients};
-use super::{Effect, Fields, KeyGroup, Scope, Setup, Start, Traffic, When, limits, steady};
+use super::{Effect, Fields, KeyGroup, Scope, Setup, Start, Traffic, When, limits, replay, steady};
 use crate::strategy::Techniques;
 use crate::units::words::{grouped, quoted};
 use crate::units::{Count, Limit, Number, Time};
@@ -40,10 +40,14 @@ pub fn tables(given: &toml::Table) -> Result<Setup, Fault> {
     }
     let mut fields: Fields =
         serde_path_to_error::deserialize(given.clone()).map_err(|error| Fault::from_serde(&error))?;
-    run_length("duration", fields.duration)?;
+    match (given.contains_key("duration"), &fields.clients.log) {
+        (true, _) => run_length("duration", fields.duration)?,
+        (false, None) => return Err(Fault::new("duration", "missing: add a duration, such as `duration = \"60s\"`")),
+        (false, Some(_)) => {}
+    }
     count("runs", fields.runs, 1, limits::RUNS)?;
     above_zero("slo", fields.slo)?;
-    let traffic = clients(&fields.clients)?;
+    clients(&fields.clients)?;
 
     if fields.keys.is_empty() {
         return Err(Fault::new("keys", "add at least one [[keys]] table"));
@@ -56,6 +60,7 @@ pub fn tables(given: &toml::Table) -> Result<Setup, Fault> {
         return Err(Fault::new("name", format!("two groups are named {}: rename one", quoted(&twin.name)))
             .within("keys", index));
     }
+    let traffic = traffic(&mut fields, given)?;
     if !matches!(&traffic, Traffic::Open { rate } if rate.range(Time::ZERO, fields.duration).1 == 0.0)
         && fields.keys.iter().all(|group| group.weight.0 == 0.0)
     {
@@ -89,10 +94,23 @@ fn check_settings(techniques: &Techniques, ttls: &[(&str, Time)]) -> Result<(), 
     techniques.check(ttls).map_err(|(setting, cause)| Fault::new(&format!("strategy.{setting}"), cause))
 }
 
-fn clients(clients: &Clients) -> Result<Traffic, Fault> {
+fn clients(clients: &Clients) -> Result<(), Fault> {
     run_length("clients.timeout", clients.timeout)?;
     count("clients.retries", clients.retries, 0, limits::RETRIES)?;
-    in_range("clients.backoff_factor", clients.backoff_factor.0, 1.0, limits::BACKOFF_FACTOR)?;
+    in_range("clients.backoff_factor", clients.backoff_factor.0, 1.0, limits::BACKOFF_FACTOR)
+}
+
+fn traffic(fields: &mut Fields, given: &toml::Table) -> Result<Traffic, Fault> {
+    let clients = fields.clients.clone();
+    if let Some(log) = &clients.log {
+        if clients.rate.is_some() || clients.count.is_some() || clients.think.is_some() {
+            return Err(Fault::new("clients.log", "it takes the place of `rate`, `count` and `think`: remove those"));
+        }
+        return replay::prepare(log, fields, given).map(Traffic::Log);
+    }
+    if let Some(index) = fields.keys.iter().position(|group| group.pattern.is_some()) {
+        return Err(Fault::new("match", "needs `clients.log`, whose keys it sorts into groups").within("keys", index));
+    }
     match (&clients.rate, clients.count, clients.think) {
         (Some(rate), None, None) => {
             in_range("clients.rate", rate.range(Time::ZERO, Time::NEVER).1, 0.0, limits::RATE)?;
@@ -116,7 +134,7 @@ fn clients(clients: &Clients) -> Result<Traffic, Fault> {
             Err(Fault::new("clients.think", "missing: `count` needs a pause, such as `think = { mean = \"10s\" }`"))
         }
         (None, None, Some(_)) => Err(Fault::new("clients.count", "missing: `think` needs a number of clients")),
-        (None, None, None) => Err(Fault::new("clients", "give `rate`, or `count` and `think`")),
+        (None, None, None) => Err(Fault::new("clients", "give `rate`, or `count` and `think`, or `log`")),
     }
 }
 
@@ -219,5 +237,9 @@ pub fn most_requests(setup: &Setup) -> f64 {
         Effect::Surge { rate, .. } => rate * event.lasts.unwrap_or(duration).min(duration).as_secs(),
         _ => 0.0,
     });
-    (setup.highest_rate(Time::ZERO, duration) + invalidations) * duration.as_secs() + events.sum::<f64>()
+    let usual = match &setup.traffic {
+        Traffic::Log(replay) => replay.trace.lines.len() as f64,
+        _ => (setup.highest_rate(Time::ZERO, duration) + invalidations) * duration.as_secs(),
+    };
+    usual + events.sum::<f64>()
 }

@@ -28,6 +28,8 @@ pub fn schema(_: &mut SchemaGenerator) -> Schema {
 pub fn common_values(plain: &Setup, given: &Table) -> Result<Table, Fault> {
     let mut common = given.clone();
     common.remove("variants");
+    // A variant that plays a log faster must still last as long as the other rows.
+    common.entry("duration").or_insert(plain.fields.duration.to_string().into());
     for zipf in plain.fitted_zipfs() {
         zipf.apply(&mut common).map_err(|cause| Fault::new("keys", cause))?;
     }

@@ -9,6 +9,7 @@ mod gate;
 mod groups;
 mod leftovers;
 mod lessons;
+mod logs;
 mod presets;
 mod released;
 mod running;

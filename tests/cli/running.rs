@@ -61,7 +61,12 @@ fn the_report_fits_100_columns_and_is_coloured_only_for_a_terminal() {
     let options = "run concert.toml --set clients.count=5000 --runs 3 --set gate={} --strategy none,xfetch,swr+distributed-lock+coalescing+jitter+xfetch+prewarm";
     let report =
         folder.run(options).exits(0).says("median of seeds 1 to 3").says("Defaults: no thread limit").omits("\x1b");
-    assert!(report.out.lines().all(|line| line.chars().count() <= 100), "{}", report.out);
+    // A command stays on one line, so that it can be copied.
+    assert!(
+        report.out.lines().all(|line| line.chars().count() <= 100 || line.contains("herdsim advise")),
+        "{}",
+        report.out
+    );
     let coloured = |no_color: &str| {
         folder
             .command(options)

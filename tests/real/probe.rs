@@ -61,6 +61,10 @@ fn what_a_probe_cannot_do_or_measure_is_refused() {
     ] {
         folder.run(&format!("{} {options}", direct())).exits(2).says(message).omits("hunter2");
     }
+    folder.write("a.csv", "time,key\n1,a");
+    let logged =
+        "--set \"clients={log={files=['a.csv'], format='csv'}}\" --set \"keys=[{name='a', ttl='1s', query='1ms'}]\"";
+    folder.run(&format!("{} {logged}", direct())).exits(2).says("probe cannot replay a log");
     let [nobody, origin] = free_ports();
     let absent = folder
         .run(&format!("probe http-cache.toml --url 'http://127.0.0.1:{nobody}/{{key}}' --origin 127.0.0.1:{origin}"));

@@ -1,9 +1,9 @@
 //! The cache's entries at time 0.
 
-use super::Entries;
+use super::{Entries, Reply};
 use crate::metrics::Recorder;
 use crate::model::Keyspace;
-use crate::scenario::{Band, KeyGroup, Setup, Start};
+use crate::scenario::{Band, KeyGroup, OnInvalidate, Replay, Setup, Start};
 use crate::strategy::{Entry, Pipeline, StartingCache, Techniques};
 use crate::units::{Key, Random, Stream, Time};
 
@@ -28,6 +28,9 @@ pub fn fill(setup: &Setup, seed: u64, keys: &Keyspace, pipeline: &Pipeline, reco
         latest_reads.admit_into(&mut entries);
     }
     let mut cache = Filling { entries, groups, setup, keys, pipeline, recorder };
+    if let Some(replay) = setup.replay() {
+        cache.warm_up(replay, Random::numbered(seed, Stream::Routing, 1));
+    }
     setup.strategy.techniques.before_start(&mut cache);
     cache.entries.evictions = 0;
     cache.entries
@@ -66,6 +69,32 @@ struct Filling<'a> {
     keys: &'a Keyspace,
     pipeline: &'a Pipeline,
     recorder: &'a mut Recorder,
+}
+
+impl Filling<'_> {
+    /// Plays a log's lines before time 0, as if each load took no time.
+    fn warm_up(&mut self, replay: &Replay, mut routing: Random) {
+        let copies = self.setup.copies();
+        for line in &replay.trace.lines[..replay.first_played()] {
+            let (key, now) = (line.key(), replay.time_of(line));
+            let (Some(ttl), group) = (self.pipeline.ttl(key), &mut self.groups[key.group as usize]) else { continue };
+            let written = |ttl| Entry { expires: now + ttl, query_took: group.query_took, ..Entry::default() };
+            if !line.is_change {
+                let copy = routing.below(copies);
+                if !matches!(self.entries.read(key, copy, now), Reply::Found(entry) if now < entry.expires) {
+                    self.entries.write(key, copy, written(group.techniques.draw_ttl(ttl, &mut group.ttls)));
+                }
+                continue;
+            }
+            for copy in 0..copies {
+                match group.group.on_invalidate {
+                    OnInvalidate::Delete => self.entries.remove(key, copy),
+                    OnInvalidate::Expire => self.entries.expire(key, copy, now),
+                    OnInvalidate::Update => self.entries.write(key, copy, written(ttl)),
+                }
+            }
+        }
+    }
 }
 
 impl StartingCache for Filling<'_> {

@@ -38,7 +38,9 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
     }
 
-    pub(super) fn tell_cache_of_change(&mut self, key: Key) {
+    #[inline(never)]
+    pub(super) fn change_row(&mut self, key: Key) {
+        self.world.change_row(key);
         let (now, copies, group) =
             (self.world.now, 0..self.world.setup.copies(), &self.world.setup.fields.keys[key.group as usize]);
         let value = self.world.database.row(key);

@@ -138,7 +138,11 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
 
     #[inline]
     fn arrive(&mut self) {
-        let request = self.world.next_request(|upcoming| self.store.expect(upcoming));
+        let request = match self.world.next_logged(|upcoming| self.store.expect(upcoming)) {
+            None => self.world.next_request(|upcoming| self.store.expect(upcoming)),
+            Some(line) if line.is_change => return self.invalidate(line.key()),
+            Some(line) => self.world.begin_request(line.at, line.key(), None),
+        };
         self.take_attempt(request);
     }
 
@@ -206,7 +210,7 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
     }
 
     fn invalidate(&mut self, key: Key) {
-        self.tell_cache_of_change(key);
+        self.change_row(key);
     }
 
     fn apply_event(&mut self, event: usize, batch: usize, edge: Edge) {

@@ -1,7 +1,8 @@
 //! When the clients' requests begin.
 
 use crate::executor::Calendar;
-use crate::scenario::Traffic;
+use crate::log::Line;
+use crate::scenario::{Replay, Traffic};
 use crate::units::{Batched, Delay, Random, Rate, Time};
 
 pub struct Arrivals {
@@ -18,6 +19,8 @@ enum Process {
         mean_gap: f64,
     },
     Curve(Climber),
+    /// With the place of the line after the one at `next`.
+    Log(Replay, usize),
     /// Clients are all alike, so a thinking one is only the instant at which it stops.
     Closed {
         think: Delay,
@@ -32,6 +35,7 @@ impl Arrivals {
                 [(_, flat)] => Process::Open { mean_gap: 1e9 / flat },
                 _ => Process::Curve(Climber { rate: rate.clone(), at: Time::ZERO, passed: 0 }),
             },
+            Traffic::Log(ref replay) => Process::Log(replay.clone(), replay.first_played()),
             Traffic::Closed { clients, think } => {
                 let mut thinking = Box::new(Calendar::new());
                 for at in (0..clients).map(|_| think.draw_remainder(&mut random)).filter(|&at| at < until) {
@@ -60,12 +64,23 @@ impl Arrivals {
                 self.next = if next < self.until { next } else { Time::NEVER };
                 None
             }
+            Process::Log(replay, place) => {
+                let next = replay.trace.lines.get(*place).map(|line| replay.time_of(line));
+                (self.next, *place) = (next.filter(|&next| next < self.until).unwrap_or(Time::NEVER), *place + 1);
+                None
+            }
             Process::Closed { think, thinking } => {
                 let pause = self.pauses.next(|random| think.draw(random).max(Time::TICK));
                 self.next = thinking.pop();
                 Some(pause)
             }
         }
+    }
+
+    /// If it replays a log: the line at `next`, and all that follow.
+    #[inline]
+    pub fn logged(&self) -> Option<&[Line]> {
+        if let Process::Log(replay, place) = &self.process { Some(&replay.trace.lines[place - 1..]) } else { None }
     }
 
     /// A closed-loop client will send its next request at `at`.

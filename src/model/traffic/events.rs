@@ -71,7 +71,8 @@ impl Events {
         let invalidations = groups.clone().map(|group| Random::numbered(seed, Stream::Invalidations, group)).collect();
         let mut events =
             Self { setup: setup.clone(), starts, edges, extras: TimeQueue::default(), senders, invalidations };
-        for group in groups {
+        // A log has its own.
+        for group in groups.filter(|_| setup.replay().is_none()) {
             events.schedule_invalidation(group, Time::ZERO);
         }
         events

@@ -99,16 +99,19 @@ impl Keyspace {
 
 impl Group {
     fn new(group: &KeyGroup, ids: Range<u32>) -> Self {
-        let (ranks, zipf) = (group.bands(), group.zipf());
+        // A log's keys are taken to be equally popular within a band.
+        let (ranks, zipf) = (group.bands(), if group.logged.is_some() { 0.0 } else { group.zipf() });
         let heat = |rank: f64| libm::pow(rank, -zipf);
         let (mut bands, mut weights) = (Vec::new(), Vec::new());
-        for &scenario::Band { first_rank, width, .. } in &ranks {
+        for &scenario::Band { first_rank, width, share } in &ranks {
             let (first, last) = (f64::from(first_rank), f64::from(first_rank + width - 1));
             bands.push(Band { first_rank, width, surely_accepted: (heat(last / first) * TWO_TO_32) as u64 });
-            weights.push(f64::from(width) * heat(first));
+            weights.push(f64::from(width) * if group.logged.is_some() { share } else { heat(first) });
         }
-        let bands =
-            (ids.len() > 1 && zipf > 0.0).then(|| AliasTable::new(&weights)).flatten().map(|table| (table, bands));
+        let bands = (ids.len() > 1 && group.zipf() > 0.0)
+            .then(|| AliasTable::new(&weights))
+            .flatten()
+            .map(|table| (table, bands));
         let ids_of =
             |band: &scenario::Band| ids.start + band.first_rank - 1..ids.start + band.first_rank - 1 + band.width;
         let heats = ranks.iter().map(|band| (group.weight.0 * band.share, ids_of(band))).collect();
