@@ -1,4 +1,4 @@
-//! A miss that fails, or takes too long, is answered with the expired entry that it found (RFC 5861).
+//! A miss that fails, or takes too long, is answered with the expired entry that it found.
 //!
 //! It hides an outage from users, but takes no load off the database, and has nothing to offer for an absent key.
 

@@ -1,5 +1,4 @@
-//! A write names the row's version as of its query, and the cache refuses it if the row has changed since. The leases
-//! of "Scaling Memcache at Facebook" (Nishtala et al., 2013) stop old values in the same way.
+//! A write names the row's version as of its query, and the cache refuses it if the row has changed since.
 //!
 //! It stops no herd. If a row changes more often than its query takes, nothing is ever stored.
 
