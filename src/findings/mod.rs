@@ -43,6 +43,13 @@ pub fn main_cause(setup: &Setup, row: &Row, evidence: &Evidence) -> Option<&'sta
     causes::causes(&Observed { setup, row, evidence }).first().map(|(explanation, _)| explanation.gist)
 }
 
+/// How many of a run's requests failed, and how many were slow.
+pub fn harm_done(row: &Row) -> String {
+    let [bad, failed] = [Metric::BadRequests, Metric::Failed].map(|metric| row.summary.or_zero(metric));
+    let harms = [(failed, "failed"), (bad - failed, "exceeded the SLO")].into_iter().filter(|(count, _)| *count > 0.0);
+    listed(harms.map(|(count, how)| format!("{} {how}", counted(count, "request", "requests"))))
+}
+
 struct Finding {
     name: String,
     /// What it says, without the figures.
@@ -78,9 +85,7 @@ fn trouble(contender: &Contender, scenario: &Scenario) -> Option<Finding> {
         (0, share) => format!("Cause of {}: {gist}: {details}.", percent(share)),
         (_, share) => format!("Of {}: {gist}: {details}.", percent(share)),
     };
-    let (failed, slow) = (run.get(Metric::Failed), total - run.get(Metric::Failed));
-    let harm = [(failed, "failed"), (slow, "exceeded the SLO")].into_iter().filter(|(count, _)| *count > 0.0);
-    let harm = listed(harm.map(|(count, how)| format!("{} {how}", counted(count, "request", "requests"))));
+    let harm = harm_done(run.row);
     let name = run_name(run.row, scenario);
     Some(Finding {
         sentence: format!("{name}: {harm}. {}", causes.iter().enumerate().map(clause).join(" ")),

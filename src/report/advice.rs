@@ -3,7 +3,7 @@
 use super::records::{summary_columns, summary_values};
 use super::{Block, Cell, Table, Tone, terminal};
 use crate::advice::{ADVISED, Advice, Bounds, Entrant};
-use crate::findings::main_cause;
+use crate::findings::{harm_done, main_cause};
 use crate::metrics::Metric;
 use crate::scenario::{Scenario, Start};
 use crate::units::Time;
@@ -199,16 +199,13 @@ fn still_breaks(advice: &Advice) -> Vec<String> {
         let (name, trials) = (advice.faults[fault].name, advice.advised_in(fault));
         let (row, evidence) = trials.worst(Metric::BadRequests);
         let Some(cause) = main_cause(&trials.setup, row, evidence) else { continue };
-        let [bad, failed, requests, seconds] =
-            [Metric::BadRequests, Metric::Failed, Metric::Requests, Metric::BadSeconds]
-                .map(|metric| row.summary.or_zero(metric));
+        let [bad, requests, seconds] =
+            [Metric::BadRequests, Metric::Requests, Metric::BadSeconds].map(|metric| row.summary.or_zero(metric));
         if trials.most(Metric::BadSeconds) == 0.0 {
             minor.push((cause, format!("{} in {name}", grouped(bad))));
             continue;
         }
-        let harm =
-            [(failed, "failed"), (bad - failed, "exceeded the SLO")].into_iter().filter(|(count, _)| *count > 0.0);
-        let harm = listed(harm.map(|(count, how)| format!("{} {how}", counted(count, "request", "requests"))));
+        let harm = harm_done(row);
         let is_stuck = trials.runs.iter().any(|(row, _)| row.summary[Metric::Recovered] == Some(0.0));
         let stuck = if is_stuck { " A run had not recovered by its end." } else { "" };
         let (share, seconds) = (percent(bad / requests), counted(seconds, "bad second", "bad seconds"));

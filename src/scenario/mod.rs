@@ -139,12 +139,7 @@ impl Scenario {
 
     /// Those values, with each `hit_ratio` turned into its `zipf`, and a log's `duration` written out.
     pub(crate) fn values_with_popularity_held(&self) -> toml::Table {
-        let mut values = self.given.clone();
-        values.entry("duration").or_insert(self.fields.duration.to_string().into());
-        for zipf in self.plain.fitted_zipfs() {
-            zipf.apply(&mut values).expect("it names a group of this scenario");
-        }
-        values
+        self.plain.pin_worked_out(&self.given).expect("that was done once to make this scenario")
     }
 
     /// The setup of a variant with these lines; `None` if it is not valid here.

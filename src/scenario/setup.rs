@@ -93,6 +93,15 @@ impl Setup {
         fitted.map(|group| Override::new("--set", &format!("keys.{}.zipf", group.name), &group.zipf().to_string()))
     }
 
+    /// The values `given`, with what was worked out from them written in: each `hit_ratio`'s `zipf`, and a log's
+    /// `duration`. A change to the cache or the speed then leaves those alone.
+    pub(super) fn pin_worked_out(&self, given: &toml::Table) -> Result<toml::Table, String> {
+        let mut values = given.clone();
+        values.entry("duration").or_insert(self.fields.duration.to_string().into());
+        self.fitted_zipfs().try_for_each(|zipf| zipf.apply(&mut values))?;
+        Ok(values)
+    }
+
     /// `None` unless its traffic is a log's.
     pub fn replay(&self) -> Option<&Replay> {
         if let Traffic::Log(replay) = &self.traffic { Some(replay) } else { None }

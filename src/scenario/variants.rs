@@ -26,13 +26,8 @@ pub fn schema(_: &mut SchemaGenerator) -> Schema {
 
 /// What variants and presets start from. `given` has the scenario's values after `--set`.
 pub fn common_values(plain: &Setup, given: &Table) -> Result<Table, Fault> {
-    let mut common = given.clone();
+    let mut common = plain.pin_worked_out(given).map_err(|cause| Fault::new("keys", cause))?;
     common.remove("variants");
-    // A variant that plays a log faster must still last as long as the other rows.
-    common.entry("duration").or_insert(plain.fields.duration.to_string().into());
-    for zipf in plain.fitted_zipfs() {
-        zipf.apply(&mut common).map_err(|cause| Fault::new("keys", cause))?;
-    }
     Ok(common)
 }
 
