@@ -18,6 +18,7 @@
 
 mod advice;
 mod cli;
+mod connect;
 mod executor;
 mod experiment;
 mod failure;
@@ -33,7 +34,6 @@ mod report;
 mod scenario;
 mod sim;
 mod strategy;
-mod tls;
 mod units;
 
 #[doc(hidden)]

@@ -44,7 +44,12 @@ impl Clock for WallClock {
     async fn sleep_until(&self, at: Time) {
         // Waking a sleeping thread takes about this long.
         const SPIN: Time = Time(100_000);
-        if at - self.now() > SPIN {
+        // An exact timer costs a call to another thread, so tokio's does all but the last stretch.
+        const LAST_STRETCH: Time = Time::millis(3);
+        let left = at - self.now();
+        if left > LAST_STRETCH {
+            tokio::time::sleep_until((self.0 + Duration::from(at - LAST_STRETCH)).into()).await;
+        } else if left > SPIN {
             async_io::Timer::at(self.0 + Duration::from(at - SPIN)).await;
         } else {
             tokio::task::yield_now().await;
@@ -98,11 +103,18 @@ impl<T> Post<T> {
 }
 
 impl<T> Inbox<T> {
-    /// `work`, unless an error or Ctrl-C comes first. It is for the time before the run, which has no other news.
+    /// `work`, unless an error or Ctrl-C comes first. Other news from before the run is dropped.
     pub async fn while_preparing<R>(&mut self, work: impl Future<Output = Result<R, Failure>>) -> Result<R, Failure> {
+        let error = async {
+            loop {
+                if let Err(cause) = self.0.recv().await? {
+                    return Some(cause);
+                }
+            }
+        };
         tokio::select! {
             biased;
-            Some(Err(cause)) = self.0.recv() => Err(Failure::Run(cause)),
+            Some(cause) = error => Err(Failure::Run(cause)),
             result = interruptible(work) => result,
         }
     }

@@ -11,7 +11,8 @@ use crate::report::files::{Draft, Kind, keep_apart};
 use crate::report::records::{summary_columns, summary_values};
 use crate::report::run_files::{self, RunFiles};
 use crate::report::{self, Block, Tone, html, terminal, verdicts};
-use crate::scenario::{Scenario, Selection};
+use crate::scenario::{DEFAULT_LABEL, Scenario, Selection};
+use crate::units::text::escaped;
 use crate::units::words::quoted;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -66,7 +67,9 @@ impl Session<'_> {
 
     fn folder(&self, scenario: &Path) -> PathBuf {
         let name = scenario.file_stem().unwrap_or_default().to_string_lossy();
-        self.output.out.join(if self.subcommand == "run" { name.into() } else { format!("{name}-{}", self.subcommand) })
+        let mode = (self.subcommand != "run").then_some(self.subcommand);
+        let label = self.selection.label.as_deref().filter(|&label| label != DEFAULT_LABEL).map(escaped);
+        self.output.out.join([Some(&*name), mode, label.as_deref()].into_iter().flatten().join("-"))
     }
 
     fn plan<'a>(&self, path: &'a PathBuf, backend: &impl Backend) -> Result<Plan<'a>, Failure> {
@@ -179,7 +182,7 @@ impl Session<'_> {
     fn command(&self, plan: &Plan) -> String {
         // Without the other scenarios, their baselines would be missing.
         let paths = if self.gate.baseline.is_empty() { std::slice::from_ref(plan.path) } else { self.paths };
-        let options = [self.options.clone(), self.gate.baseline_options(self.output)].concat();
+        let options = [self.gate.baseline_options(self.output), self.options.clone()].concat();
         self.changes.command(self.subcommand, paths, &self.selection, &options)
     }
 

@@ -88,10 +88,22 @@ fn trouble(contender: &Contender, scenario: &Scenario) -> Option<Finding> {
     let harm = harm_done(run.row);
     let name = run_name(run.row, scenario);
     Some(Finding {
-        sentence: format!("{name}: {harm}. {}", causes.iter().enumerate().map(clause).join(" ")),
+        sentence: format!("{name}: {harm}. {}{}", timeouts(&run), causes.iter().enumerate().map(clause).join(" ")),
         gists: causes.iter().map(|(explanation, _)| explanation.gist.into()).collect(),
         name,
     })
+}
+
+/// A sentence about the attempts and the queries that timed out, if any did.
+fn timeouts(run: &Observed) -> String {
+    let (evidence, limit) = (run.evidence, run.setup.fields.clients.timeout);
+    let [attempts, queries] = [evidence.client_timeouts, evidence.query_timeouts].map(|count| count as f64);
+    let parts = [
+        (attempts > 0.0).then(|| format!("{} timed out after {limit}", counted(attempts, "attempt", "attempts"))),
+        (queries > 0.0).then(|| format!("{} timed out at the database", counted(queries, "query", "queries"))),
+    ];
+    let sentence = listed(parts.into_iter().flatten());
+    if sentence.is_empty() { sentence } else { sentence + ". " }
 }
 
 /// A strategy's name, and its seed if there are several.

@@ -27,9 +27,8 @@ impl Observed<'_> {
         &self.setup.strategy.techniques
     }
 
-    /// A probe cannot see into the cache.
     pub fn is_probe(&self) -> bool {
-        self.row.summary[Metric::Misses].is_none()
+        self.row.summary.is_probe()
     }
 
     /// The largest factor of any slowdown.

@@ -2,7 +2,7 @@
 
 use super::merit;
 use crate::experiment::{Contender, Results};
-use crate::metrics::{Gap, Metric};
+use crate::metrics::{Gap, Metric, Summary};
 use crate::scenario::{Effect, Setup};
 use crate::units::Time;
 use crate::units::words::{counted, listed, percent, quoted};
@@ -126,7 +126,7 @@ fn case_for(winner: &Contender, unprotected: Option<&Contender>) -> String {
         _ => String::new(),
     };
     let positive = |metric| worst(metric) > 0.0;
-    let is_probe = winner.summaries().all(|run| run[Metric::Misses].is_none());
+    let is_probe = winner.summaries().all(Summary::is_probe);
     let waited = is_probe || worst(Metric::Max) > 2.0 * winner.setup.fields.cache.latency().mean().as_millis();
     let gains = [
         Some(format!(

@@ -8,9 +8,10 @@ use crate::units::Time;
 use crate::units::words::{counted, grouped, percent, significant};
 
 /// The gravest first.
-pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 15] = [
+pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 16] = [
     timeouts_kept_it_down,
     herd_got_through,
+    unnamed_queries,
     lock_outlived,
     fallbacks,
     old_values,
@@ -58,6 +59,15 @@ fn timeouts_kept_it_down(run: &Observed) -> Option<Explanation> {
 
 fn herd_got_through(run: &Observed) -> Option<Explanation> {
     remark(run.is_probe() && had_herd(run), "a herd got through", || herd_size(run))
+}
+
+fn unnamed_queries(run: &Observed) -> Option<Explanation> {
+    let count = run.evidence.unnamed_queries as f64;
+    remark(
+        count > 0.0,
+        "some queries named none of the keys, so duplicates and each group's queries are not known",
+        || format!("{} of {}", grouped(count), run.show(Metric::DbQueries)),
+    )
 }
 
 fn lock_outlived(run: &Observed) -> Option<Explanation> {

@@ -13,6 +13,9 @@ const RUNS_TO_SHOW_SPREAD: usize = 5;
 /// A run has collapsed if it is this many times worse than the baseline's worst, plus the metric's margin.
 const COLLAPSE_FACTOR: f64 = 5.0;
 
+/// HTTP caches round an expiry to the second, so a probe's staleness varies by this much by chance.
+const ROUNDED_EXPIRY_MS: f64 = 1_000.0;
+
 /// A metric that baselines judge.
 struct Watched {
     metric: Metric,
@@ -78,7 +81,7 @@ impl Change {
 /// The runs in `more` were made only to learn the noise, and are in no mean that is shown.
 pub fn changes(before: &[&Row], after: &[&Row], more: &[&Row], tolerance: Share) -> Vec<Change> {
     let Some(first) = after.first() else { return Vec::new() };
-    let is_probe = Metric::INSIDE_CACHE.iter().all(|&metric| first.summary[metric].is_none());
+    let is_probe = first.summary.is_probe();
     let (all, is_unchanged) = ([after, more].concat(), agree_on_shared_seeds(before, after));
     let change = |watched: &Watched| {
         let metric = watched.metric;
@@ -86,12 +89,14 @@ pub fn changes(before: &[&Row], after: &[&Row], more: &[&Row], tolerance: Share)
         let mut change = Change { metric, before: harm(metric, old.mean()), after: None, direction: Direction::Worse };
         // A metric that can no longer be measured must not pass for one that did not get worse.
         let Some((shown, new)) = Sample::of(after, metric).zip(Sample::of(&all, metric)) else {
-            if (is_probe && Metric::INSIDE_CACHE.contains(&metric)) || !required_metrics().contains(&metric) {
+            let is_hidden = Metric::INSIDE_CACHE.contains(&metric) || Metric::OF_VERSIONS.contains(&metric);
+            if (is_probe && is_hidden) || !required_metrics().contains(&metric) {
                 change.direction = Direction::Unmeasured;
             }
             return Some(change);
         };
-        let allowed = (tolerance.ratio() * change.before).max(watched.floor) * (1.0 + 1e-12);
+        let floor = if is_probe && metric == Metric::MaxStaleness { ROUNDED_EXPIRY_MS } else { watched.floor };
+        let allowed = (tolerance.ratio() * change.before).max(floor) * (1.0 + 1e-12);
         let (moved, collapsed) = (shown.mean() - old.mean(), watched.collapsed_runs(&old, &new, tolerance));
         let is_real = |old, new| !is_unchanged && watched.is_beyond_noise(old, new, allowed);
         change.after = Some(harm(metric, shown.mean()));

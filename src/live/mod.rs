@@ -1,13 +1,12 @@
 //! The model in real time, with a real Redis and a real PostgreSQL in place of the fakes where they are given.
 
-mod address;
 mod postgres;
-mod postgres_url;
 mod redis;
 mod redis_room;
+mod redis_server;
 
 pub use postgres::PostgresServer;
-pub use redis::RedisServer;
+pub use redis_server::RedisServer;
 
 use crate::failure::Failure;
 use crate::metrics::{Metric, Mode, Outcome};
@@ -16,6 +15,7 @@ use crate::realtime::{Inbox, Post, WallClock, block_on, drive, interruptible, po
 use crate::scenario::{Effect, Scenario, Scope, Setup};
 use crate::strategy::Error;
 use crate::units::words::grouped;
+use redis::RedisCache;
 use std::{cell::RefCell, sync::Arc};
 
 /// What a real server has answered.
@@ -93,8 +93,12 @@ impl Live {
             let Some(server) = &self.postgres else {
                 return self.run_on(World::new(setup, seed, Box::new(Cores::new(setup))), post, inbox).await;
             };
-            let pool = interruptible(server.connect(setup, post.clone())).await?;
-            let result = self.run_on(World::new(setup, seed, Box::new(pool.clone())), post, inbox).await;
+            let pool = server.pool(setup, post.clone());
+            let run = async {
+                interruptible(pool.open()).await?;
+                self.run_on(World::new(setup, seed, Box::new(pool.clone())), post, inbox).await
+            };
+            let result = run.await;
             pool.cancel_running().await;
             result
         })
@@ -113,7 +117,7 @@ impl Live {
             )
             .await;
         };
-        let redis = interruptible(server.connect(&world.setup, post)).await?;
+        let redis = interruptible(RedisCache::open(server, &world.setup, post)).await?;
         let mut starting = None;
         let servers = Servers::new(world, |entries, _| -> Box<dyn Store> {
             starting = Some(entries);

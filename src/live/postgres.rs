@@ -1,8 +1,9 @@
 //! PostgreSQL behind the pool. Every query runs in a read-only transaction that is rolled back.
+//!
+//! Nothing is kept in a session from one transaction to the next, so a pooler such as PgBouncer may stand between.
 
 use super::News;
-use super::address::{Address, PATIENCE};
-use super::postgres_url;
+use crate::connect::{PATIENCE, PostgresUrl};
 use crate::failure::Failure;
 use crate::model::{Engine, Keyspace, Query};
 use crate::realtime::Post;
@@ -11,122 +12,71 @@ use crate::units::{Key, Time};
 use futures_util::future::{join_all, join3};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use itertools::Itertools;
-use std::{cell::RefCell, rc::Rc, sync::Arc, time::Duration};
-use tokio_postgres::config::Host;
+use std::cell::{OnceCell, RefCell};
+use std::{rc::Rc, sync::Arc, time::Duration};
+use tokio::time::timeout;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Config, Error, Statement};
+use tokio_postgres::{Client, Error};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 const SLEEP: &str = "SELECT pg_sleep($1)";
 const FREE_SLOTS: &str = "SELECT current_setting('max_connections')::int8 - current_setting('superuser_reserved_connections')::int8 \
-                          - coalesce(sum(numbackends), 0)::int8 + 1 FROM pg_stat_database";
+                          - coalesce(sum(numbackends), 0)::int8 FROM pg_stat_database";
 const CONNECTING_AT_ONCE: usize = 8;
+/// A cancellation that overtakes its query does nothing, so it is sent again after this long.
+const CANCEL_AGAIN: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub struct PostgresServer {
-    config: Config,
+    url: PostgresUrl,
     tls: MakeRustlsConnect,
-    address: Address,
     sql: Option<String>,
 }
 
 impl PostgresServer {
     pub fn parse(url: &str, sql: Option<String>) -> Result<Self, Failure> {
-        let (config, tls) = postgres_url::read(url)?;
-        let host = match &config.get_hosts()[0] {
-            Host::Tcp(name) => name.clone(),
-            #[cfg(unix)]
-            Host::Unix(folder) => folder.display().to_string(),
-        };
-        let name = format!("PostgreSQL at {host}:{}", config.get_ports().first().unwrap_or(&5432));
-        let password = config.get_password().map(|password| String::from_utf8_lossy(password).into());
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls), address: Address { name, password }, sql })
+        let url = PostgresUrl::parse(url)?;
+        Ok(Self { tls: MakeRustlsConnect::new(url.tls.clone()), url, sql })
     }
 
     pub fn has_own_query(&self) -> bool {
         self.sql.is_some()
     }
 
-    async fn open(&self) -> Result<Connection, Failure> {
-        let (client, socket) = self.address.reach(self.config.connect(self.tls.clone())).await?;
-        tokio::spawn(socket);
-        let statement =
-            client.prepare(self.sql.as_deref().unwrap_or(SLEEP)).await.map_err(|cause| self.bad_query(&cause))?;
-        Ok(Connection { client, statement })
+    /// It has no connections until it is opened.
+    pub fn pool(&self, setup: &Arc<Setup>, post: Post<News>) -> Rc<Pool> {
+        let (connections, idle, parameter) = Default::default();
+        let keys = Keyspace::new(&setup.fields.keys);
+        Rc::new(Pool { server: self.clone(), connections, idle, parameter, setup: setup.clone(), keys, post })
+    }
+
+    fn sql(&self) -> &str {
+        self.sql.as_deref().unwrap_or(SLEEP)
     }
 
     fn bad_query(&self, cause: &Error) -> Failure {
         match self.has_own_query() && cause.as_db_error().is_some() {
-            true => Failure::Input(self.address.complaint("--sql was refused by", cause)),
-            false => Failure::Run(self.address.complaint("a query failed on", cause)),
+            true => Failure::Input(self.url.address.complaint("--sql was refused by", cause)),
+            false => Failure::Run(self.url.address.complaint("a query failed on", cause)),
         }
     }
 
-    /// The last run's connections take a moment to go, so it waits a little for `wanted`.
-    async fn free_slots(&self, client: &Client, wanted: i64) -> Result<i64, Failure> {
-        let mut free = 0;
-        for _ in 0..20 {
-            free = self.address.reach(client.query_one(FREE_SLOTS, &[])).await?.get(0);
-            if free >= wanted {
-                break;
-            }
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-        Ok(free)
+    fn stuck(&self, limit: Duration) -> Failure {
+        Failure::Run(format!(
+            "the trial query got no answer from {} within {}: a table may be locked, or the query too slow",
+            self.url.address.name,
+            Time::from(limit)
+        ))
     }
-
-    /// Opens the whole pool first, so that no query's latency includes connecting.
-    pub async fn connect(&self, setup: &Arc<Setup>, post: Post<News>) -> Result<Rc<Pool>, Failure> {
-        let (first, wanted) = (self.open().await?, setup.fields.database.connections.get());
-        let free = self.free_slots(&first.client, wanted as i64).await?;
-        if wanted as i64 > free {
-            let name = &self.address.name;
-            return Err(Failure::Run(format!(
-                "{name} has room for {free} connections, and `database.connections` is {wanted}: lower it with --set"
-            )));
-        }
-        let fits =
-            |kind: &Type| [Type::INT2, Type::INT4, Type::INT8].contains(kind) || <String as ToSql>::accepts(kind);
-        if self.has_own_query() && !(first.statement.params().len() <= 1 && first.statement.params().iter().all(fits)) {
-            return Err(Failure::Input(
-                "--sql: the only parameter is $1, the key, as an integer or as text: cast it, as in $1::bigint".into(),
-            ));
-        }
-        let has_large_group = setup.fields.keys.iter().any(|group| group.count.0 > i16::MAX as u64);
-        if first.statement.params() == [Type::INT2] && has_large_group {
-            return Err(Failure::Input(
-                "--sql: $1 is a smallint, too small for these keys' ranks: write $1::bigint".into(),
-            ));
-        }
-        let mut connections: Vec<_> =
-            stream::iter(1..wanted).map(|_| self.open()).buffer_unordered(CONNECTING_AT_ONCE).try_collect().await?;
-        connections.push(first);
-        let pool = Pool {
-            server: self.clone(),
-            idle: (0..wanted).collect_vec().into(),
-            connections,
-            keys: Keyspace::new(&setup.fields.keys),
-            setup: setup.clone(),
-            post,
-        };
-        // A query that cannot work is bad input, and better found before the run than during it.
-        pool.execute(0, Key { id: 0, group: 0 }, Time::ZERO)
-            .await
-            .or_else(|cause| if is_timeout(&cause) { Ok(()) } else { Err(self.bad_query(&cause)) })?;
-        Ok(Rc::new(pool))
-    }
-}
-
-struct Connection {
-    client: Client,
-    statement: Statement,
 }
 
 pub struct Pool {
     server: PostgresServer,
-    connections: Vec<Connection>,
+    connections: RefCell<Vec<Rc<Client>>>,
     idle: RefCell<Vec<usize>>,
+    /// The type of the query's parameter, if it has one.
+    parameter: OnceCell<Type>,
     setup: Arc<Setup>,
     keys: Keyspace,
     post: Post<News>,
@@ -138,10 +88,100 @@ fn is_timeout(cause: &Error) -> bool {
 }
 
 impl Pool {
+    /// Opens every connection, so that no query's latency includes connecting, and tries the query. One that cannot
+    /// work is bad input, and better found before the run than during it.
+    pub async fn open(&self) -> Result<(), Failure> {
+        let wanted = self.setup.fields.database.connections.get();
+        let first_process = self.add_connection().await?;
+        // Through a pooler that shares its processes, a connection takes none of the server's room.
+        if wanted > 1 && self.add_connection().await? != first_process {
+            self.check_room(wanted).await?;
+        }
+        let rest = stream::iter(2..wanted).map(|_| self.add_connection()).buffer_unordered(CONNECTING_AT_ONCE);
+        rest.try_collect::<Vec<_>>().await?;
+        self.idle.replace((1..wanted).collect());
+
+        timeout(PATIENCE, self.learn_parameter()).await.map_err(|_| self.server.stuck(PATIENCE))??;
+        let limit = PATIENCE.max(self.setup.fields.clients.timeout.into());
+        let trial = timeout(limit, self.execute(0, Key { id: 0, group: 0 }, Time::ZERO));
+        match trial.await.map_err(|_| self.server.stuck(limit))? {
+            Err(cause) if !is_timeout(&cause) => return Err(self.server.bad_query(&cause)),
+            _ => self.idle.borrow_mut().push(0),
+        }
+        Ok(())
+    }
+
+    fn connection(&self, index: usize) -> Rc<Client> {
+        self.connections.borrow()[index].clone()
+    }
+
+    /// Gives the number of the server's process that answered on it.
+    async fn add_connection(&self) -> Result<i32, Failure> {
+        let PostgresUrl { config, address, .. } = &self.server.url;
+        let (client, socket) = address.reach(config.connect(self.server.tls.clone())).await?;
+        tokio::spawn(socket);
+        let Ok(process) = timeout(PATIENCE, client.query_typed_one("SELECT pg_backend_pid()", &[])).await else {
+            return Err(Failure::Run(format!(
+                "{} accepted a connection, but ran no query on it within {} s. A pooler in session mode does that when \
+                 its pool is used up: {} worked, and `database.connections` is {}. Lower it with --set",
+                address.name,
+                PATIENCE.as_secs(),
+                self.connections.borrow().len(),
+                self.setup.fields.database.connections.0
+            )));
+        };
+        let process = process.map_err(|cause| Failure::Run(address.complaint("cannot connect to", &cause)))?.get(0);
+        self.connections.borrow_mut().push(client.into());
+        Ok(process)
+    }
+
+    /// The last run's connections take a moment to go, so it waits a little.
+    async fn check_room(&self, wanted: usize) -> Result<(), Failure> {
+        let (address, client, mut room) = (&self.server.url.address, self.connection(0), 0);
+        for _ in 0..20 {
+            let free: i64 = address.reach(client.query_typed_one(FREE_SLOTS, &[])).await?.get(0);
+            room = free + self.connections.borrow().len() as i64;
+            if room >= wanted as i64 {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        let name = &address.name;
+        Err(Failure::Run(format!(
+            "{name} has room for {room} connections, and `database.connections` is {wanted}: lower it with --set"
+        )))
+    }
+
+    async fn learn_parameter(&self) -> Result<(), Failure> {
+        let client = self.connection(0);
+        // In one transaction, the statement is prepared and closed on the same process of the server.
+        let describe = async {
+            client.batch_execute("BEGIN READ ONLY").await?;
+            let parameters = client.prepare(self.server.sql()).await.map(|statement| statement.params().to_vec());
+            client.batch_execute("ROLLBACK").await.and(parameters)
+        };
+        let parameters = describe.await.map_err(|cause| self.server.bad_query(&cause))?;
+        let fits =
+            |kind: &Type| [Type::INT2, Type::INT4, Type::INT8].contains(kind) || <String as ToSql>::accepts(kind);
+        if self.server.has_own_query() && !(parameters.len() <= 1 && parameters.iter().all(fits)) {
+            return Err(Failure::Input(
+                "--sql: the only parameter is $1, the key, as an integer or as text: cast it, as in $1::bigint".into(),
+            ));
+        }
+        if parameters == [Type::INT2] && self.setup.fields.keys.iter().any(|group| group.count.0 > i16::MAX as u64) {
+            return Err(Failure::Input(
+                "--sql: $1 is a smallint, too small for these keys' ranks: write $1::bigint".into(),
+            ));
+        }
+        if let Some(kind) = parameters.into_iter().next() {
+            self.parameter.get_or_init(|| kind);
+        }
+        Ok(())
+    }
+
     async fn execute(&self, connection: usize, key: Key, work: Time) -> Result<(), Error> {
-        let Connection { client, statement } = &self.connections[connection];
-        let rank = self.keys.rank(key);
-        let parameter = |kind: &Type| -> Box<dyn ToSql + Sync> {
+        let (client, rank) = (self.connection(connection), self.keys.rank(key));
+        let value = |kind: &Type| -> Box<dyn ToSql + Sync> {
             match *kind {
                 Type::FLOAT8 => Box::new(work.as_secs()),
                 Type::INT2 => Box::new(rank as i16),
@@ -150,8 +190,10 @@ impl Pool {
                 _ => Box::new(format!("{}:{rank}", self.setup.fields.keys[key.group as usize].name)),
             }
         };
+        let parameter = self.parameter.get().map(|kind| (value(kind), kind));
+        let parameters = parameter.iter().map(|(value, kind)| (&**value, Type::clone(kind))).collect_vec();
         // Polled together, the three go out in order in one round trip.
-        let query = client.execute_raw(statement, statement.params().iter().map(parameter));
+        let query = client.execute_typed(self.server.sql(), &parameters);
         let (begun, done, undone) =
             join3(client.batch_execute("BEGIN READ ONLY"), query, client.batch_execute("ROLLBACK")).await;
         begun.and(done).and(undone)
@@ -159,13 +201,20 @@ impl Pool {
 
     /// Closing a connection does not stop its query, so those still running at the end are cancelled.
     pub async fn cancel_running(&self) {
-        // A query whose task has not run yet must reach the server before its cancellation does.
+        // A query whose task has not run yet must be sent before it is waited for.
         tokio::task::yield_now().await;
-        let idle = self.idle.take();
-        let busy = self.connections.iter().enumerate().filter(|(index, _)| !idle.contains(index));
-        let cancels = busy
-            .map(async |(_, connection)| connection.client.cancel_token().cancel_query(self.server.tls.clone()).await);
-        let _ = tokio::time::timeout(PATIENCE, join_all(cancels)).await;
+        let (connections, idle) = (self.connections.borrow().clone(), self.idle.borrow().clone());
+        let busy = connections.iter().enumerate().filter(|(index, _)| !idle.contains(index));
+        let cancels = busy.map(async |(_, client)| {
+            // It is answered only after all that was sent before it.
+            let mut is_free = std::pin::pin!(client.batch_execute(""));
+            let mut pause = Duration::from_millis(10);
+            while timeout(pause, &mut is_free).await.is_err() {
+                let _ = client.cancel_token().cancel_query(self.server.tls.clone()).await;
+                pause = CANCEL_AGAIN;
+            }
+        });
+        let _ = timeout(PATIENCE, join_all(cancels)).await;
     }
 }
 
@@ -178,7 +227,9 @@ impl Engine for Rc<Pool> {
             let result = pool.execute(connection, query.key, work).await;
             pool.idle.borrow_mut().push(connection);
             pool.post.send(match result {
-                Err(cause) if !is_timeout(&cause) => Err(pool.server.address.complaint("a query failed on", &cause)),
+                Err(cause) if !is_timeout(&cause) => {
+                    Err(pool.server.url.address.complaint("a query failed on", &cause))
+                }
                 _ => Ok(News::QueryEnded(query, result.is_ok())),
             });
         });

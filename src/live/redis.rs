@@ -1,8 +1,9 @@
 //! Redis or Valkey as the cache. Every key is under a prefix of the run's own, and has an expiry.
 
 use super::News;
-use super::address::{Address, PATIENCE, refuse_unescaped};
 use super::redis_room::Room;
+use super::redis_server::RedisServer;
+use crate::connect::Address;
 use crate::failure::Failure;
 use crate::model::{Change, Command, Reply, Store, Ticket};
 use crate::realtime::{Post, unique_name};
@@ -11,8 +12,7 @@ use crate::strategy::{Entry, Token, Value};
 use crate::units::{Key, Time};
 use itertools::Itertools;
 use redis::aio::MultiplexedConnection;
-use redis::io::tcp::TcpSettings;
-use redis::{AsyncConnectionConfig, Client, Cmd, IntoConnectionInfo, Pipeline, cmd};
+use redis::{Cmd, Pipeline, cmd};
 use rustc_hash::FxHashSet;
 use std::{
     cell::{Cell, RefCell},
@@ -39,51 +39,6 @@ const TIME_TO_START: Time = Time::secs(300);
 /// What has no limit in the scenario expires this long after a run's `duration`, in case it is never removed.
 const TIME_TO_END: Time = Time::secs(3_600);
 
-pub struct RedisServer {
-    client: Client,
-    address: Address,
-}
-
-impl RedisServer {
-    pub fn parse(url: &str) -> Result<Self, Failure> {
-        refuse_unescaped("--redis", url)?;
-        let refusal = |_| {
-            Failure::Input(
-                "--redis: write the URL as redis://[USER:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS".into(),
-            )
-        };
-        let info =
-            url.into_connection_info().map_err(refusal)?.set_tcp_settings(TcpSettings::default().set_nodelay(true));
-        let address = Address {
-            name: format!("Redis at {}", info.addr()),
-            password: info.redis_settings().password().map(Into::into),
-        };
-        Ok(Self { client: Client::open(info).map_err(refusal)?, address })
-    }
-
-    /// Refuses unless there is ample room for the run's keys.
-    pub async fn connect(&self, setup: &Setup, post: Post<News>) -> Result<Rc<RedisCache>, Failure> {
-        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(Some(PATIENCE));
-        let connection = self.address.reach(async {
-            let mut connection = self.client.get_multiplexed_async_connection_with_config(&config).await?;
-            cmd("PING").exec_async(&mut connection).await.map(|()| connection)
-        });
-        let connection = connection.await?;
-        let has_versions = setup.strategy.techniques.versioned.is_some() && setup.has_invalidations();
-        let keys = setup.key_count() * if has_versions { 2 } else { 1 };
-        Ok(Rc::new(RedisCache {
-            room: Room::reserve(connection.clone(), self.address.clone(), keys).await?,
-            longest: setup.fields.duration + TIME_TO_START + TIME_TO_END,
-            connection,
-            address: self.address.clone(),
-            post,
-            prefix: format!("herdsim:{}", unique_name()),
-            written: RefCell::default(),
-            unanswered: Cell::new(0),
-        }))
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Name {
     Entry(u32),
@@ -106,6 +61,23 @@ pub struct RedisCache {
 }
 
 impl RedisCache {
+    /// Refuses unless there is ample room for the run's keys.
+    pub async fn open(server: &RedisServer, setup: &Setup, post: Post<News>) -> Result<Rc<Self>, Failure> {
+        let connection = server.address.reach(server.connect()).await?;
+        let has_versions = setup.strategy.techniques.versioned.is_some() && setup.has_invalidations();
+        let keys = setup.key_count() * if has_versions { 2 } else { 1 };
+        Ok(Rc::new(Self {
+            room: Room::reserve(connection.clone(), server.address.clone(), keys).await?,
+            longest: setup.fields.duration + TIME_TO_START + TIME_TO_END,
+            connection,
+            address: server.address.clone(),
+            post,
+            prefix: format!("herdsim:{}", unique_name()),
+            written: RefCell::default(),
+            unanswered: Cell::new(0),
+        }))
+    }
+
     fn spell(&self, name: Name) -> String {
         match name {
             Name::Entry(id) => format!("{}:entry:{id}", self.prefix),
@@ -139,8 +111,10 @@ impl RedisCache {
     }
 
     async fn send_all(&self, doing: &str, commands: &Pipeline) -> Result<(), Failure> {
-        let sent = commands.exec_async(&mut self.connection.clone()).await;
-        sent.map_err(|cause| Failure::Run(self.address.complaint(doing, &cause)))
+        let Err(cause) = commands.exec_async(&mut self.connection.clone()).await else { return Ok(()) };
+        // A pipeline has an error for each command, and the first says it all.
+        let first = cause.clone().into_server_errors().and_then(|all| Some(all.first()?.1.clone().into()));
+        Err(Failure::Run(self.address.complaint(doing, &first.unwrap_or(cause))))
     }
 
     /// Sends a command from a task of its own. An error stops the run: what it would measure is not the scenario.

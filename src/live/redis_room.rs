@@ -1,6 +1,6 @@
 //! Keeps a run from pushing other applications' keys out of a Redis that has a memory limit.
 
-use super::address::Address;
+use crate::connect::Address;
 use crate::failure::Failure;
 use crate::units::words::{counted, significant};
 use redis::aio::MultiplexedConnection;

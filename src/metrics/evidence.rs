@@ -109,6 +109,8 @@ pub struct Evidence {
     pub first_bad_second: Option<u32>,
     /// For a probe: what attempts got in place of their value, and how often.
     pub failures: BTreeMap<String, u64>,
+    /// For a probe of several keys: queries that named none of them.
+    pub unnamed_queries: u64,
     /// In real time: the longest that herdsim itself delayed a request.
     pub worst_lag: Time,
     /// In real time: requests whose latency was mostly herdsim's own delay.

@@ -103,18 +103,19 @@ metrics! {
 
 impl Metric {
     /// What only the cache itself knows, and so a probe cannot measure.
-    pub(crate) const INSIDE_CACHE: [Self; 10] = [
+    pub(crate) const INSIDE_CACHE: [Self; 8] = [
         Self::Hits,
-        Self::Stale,
         Self::Misses,
         Self::Outdated,
         Self::CacheOps,
-        Self::MaxStaleness,
         Self::Fallbacks,
         Self::Rejected,
         Self::LocalHits,
         Self::Evictions,
     ];
+
+    /// What a probe knows only from the values of its own origin.
+    pub(crate) const OF_VERSIONS: [Self; 2] = [Self::Stale, Self::MaxStaleness];
 
     /// The columns of `groups.csv`.
     pub(crate) const OF_GROUP: [Self; 11] = [
@@ -202,6 +203,11 @@ impl Summary {
     pub fn is_tested(&self) -> bool {
         [Metric::Tested, Metric::Requests].iter().all(|&metric| self[metric] != Some(0.0))
             && (self[Metric::Tested].is_some() || self[Metric::DbQueries] != Some(0.0))
+    }
+
+    /// A probe cannot see into the cache.
+    pub fn is_probe(&self) -> bool {
+        Metric::INSIDE_CACHE.iter().all(|&metric| self[metric].is_none())
     }
 
     pub fn or_zero(&self, metric: Metric) -> f64 {

@@ -51,6 +51,17 @@ impl Outcome {
         self.latencies.iter().map(|&(latency, count)| (latency.into(), count))
     }
 
+    /// For a probe, when so many queries named no key: what depends on a query's key is not known.
+    pub(crate) fn forget_queries_keys(&mut self, unnamed: u64) {
+        (self.evidence.unnamed_queries, self.evidence.peak_key_load) = (unnamed, 0);
+        self.summary[Metric::DbDuplicates] = None;
+        if self.groups.len() > 1 {
+            for (_, figures) in &mut self.groups {
+                figures[Metric::DbQueries] = None;
+            }
+        }
+    }
+
     pub(crate) fn mark_untested(&mut self, gap: Gap) {
         self.summary[Metric::Tested] = Some(0.0);
         self.gap = Some(gap);

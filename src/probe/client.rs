@@ -2,30 +2,22 @@
 
 use super::Target;
 use super::names::Names;
-use super::origin::out_of_sockets;
-use super::outside::News;
-use crate::failure::Failure;
+use super::news::{Fetched, News, out_of_sockets};
+use crate::connect::tcp;
 use crate::realtime::Post;
-use crate::scenario::{Effect, Event, Setup};
+use crate::scenario::Setup;
 use crate::units::{Key, Time};
 use futures_util::future::LocalBoxFuture;
-use futures_util::{StreamExt, stream};
 use http_body_util::{BodyExt, Empty, Limited};
-use hyper::HeaderMap;
 use hyper::body::Bytes;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{ACCEPT, HOST, HeaderValue, USER_AGENT};
+use hyper::{HeaderMap, StatusCode};
 use hyper_util::rt::TokioIo;
-use itertools::Itertools;
-use std::{cell::RefCell, io, rc::Rc, sync::Arc, time::Duration};
+use std::{cell::RefCell, io, rc::Rc, sync::Arc, time::Instant};
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 
 const LARGEST_ANSWER: usize = 64 << 20;
-const WARMING_AT_ONCE: usize = 32;
-const LARGE_BURST: u64 = 1_000;
-const PREPARE_WITHIN: Duration = Duration::from_secs(20);
-const CONNECT_WITHIN: Duration = Duration::from_secs(5);
 
 struct Connection {
     sender: SendRequest<Empty<Bytes>>,
@@ -46,8 +38,8 @@ enum Fault {
 }
 
 pub struct Client {
-    setup: Arc<Setup>,
-    names: Rc<Names>,
+    pub setup: Arc<Setup>,
+    pub names: Rc<Names>,
     instances: Vec<Instance>,
     post: Post<News>,
 }
@@ -69,61 +61,37 @@ impl Client {
         self.instances.len()
     }
 
-    /// Checks that every instance is there, and opens the connections that a large burst will need.
-    pub async fn connect(&self) -> Result<(), Failure> {
-        for instance in &self.instances {
-            let connection =
-                tokio::time::timeout(CONNECT_WITHIN, instance.connect()).await.map_err(io::Error::from).flatten();
-            let unreachable = |cause| Failure::Run(format!("cannot connect to {}: {cause}", instance.target.authority));
-            instance.idle.borrow_mut().push(connection.map_err(unreachable)?);
-        }
-        self.prepare_for_bursts().await;
+    pub fn target(&self, instance: usize) -> &Target {
+        &self.instances[instance].target
+    }
+
+    /// Opens a connection for later.
+    pub async fn add_connection(&self, instance: usize) -> io::Result<()> {
+        let connection = self.instances[instance].connect().await?;
+        self.instances[instance].idle.borrow_mut().push(connection);
         Ok(())
     }
 
-    /// Fetches the warm keys through every instance, and gives the last one's result if there were any.
-    pub async fn warm_up(&self) -> Result<Option<Result<(), String>>, Failure> {
-        let fields = &self.setup.fields;
-        let warm = fields
-            .keys
-            .iter()
-            .positions(|group| group.starts_cached())
-            .flat_map(|group| self.names.keys.of_group(group));
-        let fetch = |(key, instance)| tokio::time::timeout(fields.clients.timeout.into(), self.fetch(instance, key));
-        let mut fetches =
-            stream::iter(warm.cartesian_product(0..self.instances())).map(fetch).buffer_unordered(WARMING_AT_ONCE);
-        let mut last = None;
-        while let Some(result) = fetches.next().await {
-            let Ok(result) = result else {
-                return Err(Failure::Run("a warm key was not fetched within `clients.timeout`".into()));
-            };
-            last = Some(result);
-        }
-        Ok(last)
+    /// Asks for a key's value.
+    pub async fn fetch(&self, instance: usize, key: Key, sent: Instant) -> Fetched {
+        let (target, name) = (self.target(instance), self.names.key(key));
+        let group = &self.setup.fields.keys[key.group as usize];
+        let staleness = self.get(instance, target.path(&name)).await.and_then(|(status, body)| match status {
+            StatusCode::NOT_FOUND if group.missing => Ok(Time::ZERO),
+            _ if !status.is_success() => Err(format!("status {}", status.as_u16())),
+            _ if self.names.are_real() => Ok(Time::ZERO),
+            _ => match self.names.expiry_in(&body, &name) {
+                Some(expiry) if group.is_cached() => Ok(sent.saturating_duration_since(expiry).into()),
+                Some(_) => Ok(Time::ZERO),
+                None => Err(format!("status {} without their key's value", status.as_u16())),
+            },
+        });
+        staleness.map_err(|what| format!("{what} from {}", target.shown))
     }
 
-    /// Opens the connections for a large burst beforehand, because connecting takes ten times as long as sending,
-    /// and would spread the burst out. Any that cannot be opened now are tried again when they are needed.
-    async fn prepare_for_bursts(&self) {
-        let sudden = |event: &Event| match event.effect {
-            Effect::Burst { requests, over } if requests > LARGE_BURST && over < Time::secs(1) => requests,
-            _ => 0,
-        };
-        let largest = self.setup.events.iter().map(sudden).max().unwrap_or(0);
-        // Half of the files are left for the origin.
-        let count = largest.min(rlimit::increase_nofile_limit(u64::MAX).unwrap_or(0) / 2);
-        let open_all = async {
-            for instance in self.instances.iter().cycle().take(count as usize) {
-                let Ok(connection) = instance.connect().await else { return };
-                instance.idle.borrow_mut().push(connection);
-            }
-        };
-        let _ = tokio::time::timeout(PREPARE_WITHIN, open_all).await;
-    }
-
-    /// The error says what the request got.
-    pub async fn fetch(&self, instance: usize, key: Key) -> Result<(), String> {
-        let (instance, key) = (&self.instances[instance], self.names.key(key));
+    /// The error says what the request got in place of an answer.
+    pub async fn get(&self, instance: usize, path: String) -> Result<(StatusCode, Bytes), String> {
+        let instance = &self.instances[instance];
         let mut kept = instance.idle.borrow_mut().pop();
         loop {
             let was_kept = kept.is_some();
@@ -134,12 +102,12 @@ impl Client {
                     format!("no connection ({})", cause.kind())
                 })?,
             };
-            match instance.exchange(connection, &key).await {
+            match instance.exchange(connection, &path).await {
                 // The server may have closed it while it was idle, so the request goes once more, on a new one.
                 Err(Fault::Unanswered) if was_kept => {}
                 Err(Fault::Unanswered) => return Err("a closed connection".into()),
                 Err(Fault::Other(what)) => return Err(what),
-                Ok(()) => return Ok(()),
+                Ok(answer) => return Ok(answer),
             }
         }
     }
@@ -147,20 +115,23 @@ impl Client {
 
 impl Instance {
     async fn connect(&self) -> io::Result<Connection> {
-        let stream = TcpStream::connect(&self.target.addresses[..]).await?;
-        stream.set_nodelay(true)?;
+        let stream = tcp(&self.target.addresses[..]).await?;
         match &self.target.tls {
             Some((connector, name)) => handshake(connector.connect(name.clone(), stream).await?).await,
             None => handshake(stream).await,
         }
     }
 
-    async fn exchange(&self, Connection { mut sender, mut socket }: Connection, key: &str) -> Result<(), Fault> {
+    async fn exchange(
+        &self,
+        Connection { mut sender, mut socket }: Connection,
+        path: &str,
+    ) -> Result<(StatusCode, Bytes), Fault> {
         let mut request = hyper::Request::new(Empty::new());
-        *request.uri_mut() = self.target.path(key).try_into().expect("the path was checked, and a key is plain");
+        *request.uri_mut() = path.try_into().expect("the path was checked, and a key is escaped");
         *request.headers_mut() = self.headers.clone();
         let mut is_open = true;
-        let (status, body) = {
+        let answer = {
             let mut answer = std::pin::pin!(async {
                 sender.ready().await.map_err(|_| Fault::Unanswered)?;
                 let unanswered = |cause: hyper::Error| {
@@ -186,11 +157,7 @@ impl Instance {
         if is_open {
             self.idle.borrow_mut().push(Connection { sender, socket });
         }
-        match memchr::memmem::find(&body, Names::value(key).as_bytes()) {
-            _ if !status.is_success() => Err(Fault::Other(format!("status {}", status.as_u16()))),
-            None => Err(Fault::Other(format!("status {} without their key's value", status.as_u16()))),
-            Some(_) => Ok(()),
-        }
+        Ok(answer)
     }
 }
 

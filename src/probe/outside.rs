@@ -2,87 +2,117 @@
 
 use super::client::Client;
 use super::expiries::Expiry;
-use crate::metrics::{Cause, Source};
-use crate::model::{Cores, JobId, Request, Service, Step, Ticket, World};
+use super::news::{Fetched, News, Reply};
+use super::sightings::Sightings;
+use crate::metrics::{Cause, Found, Source};
+use crate::model::{Cores, JobId, Request, Service, Step, World};
 use crate::realtime::{Post, WallClock};
+use crate::scenario::KeyGroup;
 use crate::strategy::Answer;
-use crate::units::{Key, Random, Stream};
+use crate::units::{Key, Random, Stream, Time};
 use rustc_hash::FxHashMap;
 use std::{rc::Rc, time::Instant};
-use tokio::{sync::oneshot, task::AbortHandle};
+use tokio::task::AbortHandle;
 
-pub enum News {
-    /// An attempt that left herdsim at `sent` has its value, or what it got instead.
-    Answered { ticket: Ticket, sent: Instant, result: Result<(), String> },
-    /// The origin wants to know whether a query succeeds. `number` is its own for that query.
-    Queried { number: u64, key: Key, succeeded: oneshot::Sender<bool> },
-    /// The origin's peer has gone.
-    HungUp { number: u64 },
+enum Query {
+    /// In the fake database.
+    Held(JobId),
+    /// With the real one, or being answered.
+    PassedOn(Key),
 }
 
 pub struct Outside {
     pub world: World<Cores>,
     pub expiries: Vec<Expiry>,
+    pub sightings: Sightings,
     client: Rc<Client>,
     post: Post<News>,
     routing: Random,
     attempts: FxHashMap<JobId, AbortHandle>,
-    queries: FxHashMap<JobId, (u64, oneshot::Sender<bool>)>,
-    job_of_query: FxHashMap<u64, JobId>,
+    /// Under the origin's numbers for them.
+    queries: FxHashMap<u64, Query>,
+    held: FxHashMap<JobId, (u64, Reply)>,
+}
+
+/// A missing row may be turned away without a query, and a background group is not under test.
+fn must_be_loaded_first(group: &KeyGroup) -> bool {
+    !group.starts_cached() && !group.missing && !group.background
 }
 
 impl Outside {
     pub fn new(world: World<Cores>, client: Rc<Client>, post: Post<News>) -> Self {
         let expiries = world.setup.fields.keys.iter().map(Expiry::new).collect();
-        let (routing, (attempts, queries, job_of_query)) =
+        let (routing, (sightings, attempts, queries, held)) =
             (Random::new(world.seed, Stream::Routing), Default::default());
-        Self { world, expiries, client, post, routing, attempts, queries, job_of_query }
+        Self { world, expiries, sightings, client, post, routing, attempts, queries, held }
     }
 
     pub fn receive(&mut self, news: News, clock: &WallClock) {
         match news {
             News::Answered { ticket, sent, result } => {
-                let Some(job) = self.world.jobs.redeem(ticket) else { return };
-                if let Err(what) = &result {
-                    *self.world.recorder.evidence.failures.entry(what.clone()).or_default() += 1;
+                if let Some(job) = self.world.jobs.redeem(ticket) {
+                    self.world.jobs[job].started = clock.time_of(sent);
+                    self.answered(job, result);
                 }
-                self.world.jobs[job].started = clock.time_of(sent);
-                self.world.end_attempt(job, result.err().map(|_| Cause::BadAnswer));
-                self.attempts.remove(&job);
-                self.world.jobs.end(job);
             }
-            News::Queried { number, key, succeeded } => self.query(number, key, succeeded),
-            News::HungUp { number } => {
-                if let Some(&job) = self.job_of_query.get(&number) {
+            News::Queried { number, named, reply } => self.query(number, named, reply),
+            News::QueryOver { number, has_failed } => match self.queries.remove(&number) {
+                Some(Query::Held(job)) => {
                     self.world.recorder.evidence.loads_cancelled += 1;
                     self.world.give_up_query(job);
-                    self.end_query(job);
+                    self.world.jobs.end(job);
+                    self.held.remove(&job);
                 }
-            }
+                Some(Query::PassedOn(key)) => self.query_over(key, has_failed),
+                None => {}
+            },
         }
     }
 
-    fn query(&mut self, number: u64, key: Key, succeeded: oneshot::Sender<bool>) {
-        let now = self.world.now();
+    fn group(&self, key: Key) -> &KeyGroup {
+        &self.world.setup.fields.keys[key.group as usize]
+    }
+
+    fn answered(&mut self, job: JobId, result: Fetched) {
+        let (key, has_timed_out) = (self.world.jobs[job].key, self.world.jobs[job].request.is_none());
+        if result.is_ok() && must_be_loaded_first(self.group(key)) {
+            self.sightings.answered_cold(key);
+        }
+        self.world.end_attempt(job, result.is_err().then_some(Cause::BadAnswer));
+        match result {
+            _ if has_timed_out => {}
+            Ok(Time::ZERO) => {}
+            Ok(by) => self.world.recorder.first_read(key, Found::Stale { by }),
+            Err(what) => *self.world.recorder.evidence.failures.entry(what).or_default() += 1,
+        }
+        self.attempts.remove(&job);
+        self.world.jobs.end(job);
+    }
+
+    fn query(&mut self, number: u64, named: Vec<Key>, reply: Reply) {
+        let (key, now) = (self.sightings.queried(named), self.world.now());
         if let Some(expiry) = self.expiry_of(key) {
             expiry.load_began(now);
         }
         let job = self.world.jobs.start(key, 0, Step::Layer, now, None);
-        if !self.world.setup.fields.keys[key.group as usize].is_cached() {
+        if !self.group(key).is_cached() {
             self.world.jobs[job].source = Source::Uncacheable;
         }
-        self.queries.insert(job, (number, succeeded));
-        self.job_of_query.insert(number, job);
+        self.queries.insert(number, Query::Held(job));
+        self.held.insert(job, (number, reply));
         if let Err(error) = self.world.send_query(job) {
             self.query_ended(job, Err(error));
         }
     }
 
-    fn end_query(&mut self, job: JobId) -> Option<oneshot::Sender<bool>> {
-        self.world.jobs.end(job);
-        let (number, succeeded) = self.queries.remove(&job)?;
-        self.job_of_query.remove(&number);
-        Some(succeeded)
+    fn query_over(&mut self, key: Key, has_failed: bool) {
+        let (now, group) = (self.world.now(), self.group(key));
+        let is_stored_for = (!has_failed && group.is_cached()).then_some(group.ttl);
+        self.world.end_query_elsewhere(key);
+        self.world.recorder.db_failed += u64::from(has_failed);
+        if let Some((expiry, ttl)) = self.expiry_of(key).zip(is_stored_for) {
+            expiry.answered(now, ttl);
+        }
     }
 
     /// Only each group's hottest key is watched.
@@ -103,11 +133,12 @@ impl Service for Outside {
         if let Some(expiry) = self.expiry_of(key) {
             expiry.requested(now);
         }
+        self.sightings.asked(key, must_be_loaded_first(self.group(key)));
         let job = self.world.start_attempt(request, instance as u32, Step::Layer);
         let (client, post, ticket) = (self.client.clone(), self.post.clone(), self.world.jobs.ticket(job));
         let task = tokio::task::spawn_local(async move {
             let sent = Instant::now();
-            let result = client.fetch(instance, key).await;
+            let result = client.fetch(instance, key, sent).await;
             post.send(Ok(News::Answered { ticket, sent, result }));
         });
         self.attempts.insert(job, task.abort_handle());
@@ -122,14 +153,16 @@ impl Service for Outside {
     }
 
     fn query_ended(&mut self, job: JobId, answer: Answer) {
-        let (key, now) = (self.world.jobs[job].key, self.world.now());
-        let ttl = self.world.setup.fields.keys[key.group as usize].ttl;
-        if let Some(expiry) = self.expiry_of(key).filter(|_| answer.is_ok()) {
-            expiry.answered(now, ttl);
+        let key = self.world.jobs[job].key;
+        self.world.jobs.end(job);
+        let Some((number, reply)) = self.held.remove(&job) else { return };
+        if answer.is_ok() {
+            self.queries.insert(number, Query::PassedOn(key));
+            self.world.go_on_elsewhere(key);
+        } else {
+            self.queries.remove(&number);
         }
-        if let Some(succeeded) = self.end_query(job) {
-            // The peer may have hung up just now.
-            let _ = succeeded.send(answer.is_ok());
-        }
+        // The peer may have hung up just now.
+        let _ = reply.send(answer.map(|_| key));
     }
 }

@@ -1,9 +1,10 @@
 //! `--url` and `--header`. No error here repeats them, since they may hold secrets.
 
+use crate::connect::tls::{self, Trust};
 use crate::failure::Failure;
-use crate::tls;
 use hyper::HeaderMap;
-use hyper::header::{HeaderName, HeaderValue};
+use hyper::header::{HOST, HeaderName, HeaderValue};
+use hyper::http::uri::Authority;
 use itertools::Itertools;
 use rustls::pki_types::ServerName;
 use std::{net::SocketAddr, sync::Arc};
@@ -26,7 +27,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn parse(text: &str) -> Result<Self, Failure> {
+    pub fn parse(text: &str, headers: &HeaderMap) -> Result<Self, Failure> {
         let refusal = |cause: &str| Failure::Input(format!("--url: {cause}"));
         let url = Url::parse(&text.replace("{key}", PLACEHOLDER))
             .ok()
@@ -41,12 +42,7 @@ impl Target {
             return Err(refusal("put {key} in the path or the query, where the key's name goes"));
         }
         path.parse::<hyper::Uri>().map_err(|_| refusal("percent-encode the special characters in the path"))?;
-        let tls = (url.scheme() == "https").then(|| {
-            let name = ServerName::try_from(url.host_str().unwrap_or("").trim_matches(['[', ']']).to_string());
-            let connector = TlsConnector::from(Arc::new(tls::verifying(None).map_err(|cause| refusal(&cause))?));
-            name.map(|name| (connector, name))
-                .map_err(|_| refusal("the host is not a name that a certificate can have"))
-        });
+        let tls = (url.scheme() == "https").then(|| secure(&url, headers).map_err(|cause| refusal(&cause)));
         let redact = |pair: &str| {
             if pair.contains(PLACEHOLDER) {
                 pair.into()
@@ -69,6 +65,15 @@ impl Target {
     pub fn path(&self, key: &str) -> String {
         self.path.join(key)
     }
+}
+
+/// A server chooses its certificate by the name that it is asked for, so that is the `Host` header's if there is one.
+fn secure(url: &Url, headers: &HeaderMap) -> Result<(TlsConnector, ServerName<'static>), String> {
+    let name = |host: &str| ServerName::try_from(host.trim_matches(['[', ']']).to_string()).ok();
+    let in_url = url.host_str().and_then(name).ok_or("the host is not a name that a certificate can have")?;
+    let in_header = headers.get(HOST).and_then(|host| name(Authority::try_from(host.as_bytes()).ok()?.host()));
+    let config = tls::config(Some(Trust::read(None)?.with_other_name(in_url.clone())));
+    Ok((Arc::new(config).into(), in_header.unwrap_or(in_url)))
 }
 
 pub fn parse_headers(lines: &[String]) -> Result<HeaderMap, Failure> {

@@ -48,7 +48,8 @@ impl RunFiles {
         let mut names = names.into_inner().map_err(|cause| cause.into_error())?;
         names.pop();
 
-        let sees_cache = !results.mode.unmeasured.contains(&Metric::CacheOps);
+        let [sees_cache, sees_stale] =
+            [Metric::CacheOps, Metric::Stale].map(|metric| !results.mode.unmeasured.contains(&metric));
         let mut line = Line(Vec::new());
         for Second { second, begun, activity } in outcome.timeline.seconds() {
             unless_interrupted()?;
@@ -57,9 +58,9 @@ impl RunFiles {
             for count in [second.into(), begun.requests, begun.failed] {
                 line.count(Some(count));
             }
-            for count in [activity.hits, activity.stale, activity.misses] {
-                line.count(in_cache(count));
-            }
+            line.count(in_cache(activity.hits));
+            line.count(sees_stale.then_some(activity.stale));
+            line.count(in_cache(activity.misses));
             line.count(Some(activity.db_queries));
             line.count(Some(activity.db_peak_load.into()));
             line.count(in_cache(activity.cache_ops));

@@ -185,6 +185,8 @@ pub struct KeyGroup {
     /// If true, the group is not under test: a gate may pass though its hottest key is never loaded.
     #[serde(default)]
     pub background: bool,
+    /// For `probe`: what its origin adds to Cache-Control after max-age, such as "stale-while-revalidate=60".
+    pub cache_control: Option<String>,
 }
 
 /// What the writer does to the cache when a row changes.

@@ -163,6 +163,9 @@ fn key_group(group: &KeyGroup) -> Result<(), Fault> {
     }
     in_range("weight", group.weight.0, 0.0, limits::WEIGHT)?;
     in_range("invalidations", group.invalidations.0, 0.0, limits::RATE)?;
+    if let Some(directives) = &group.cache_control {
+        cache_control(directives, group.missing).map_err(|cause| Fault::new("cache_control", cause))?;
+    }
     match group.expires_in {
         Some(_) if group.start != Start::Warm => {
             Err(Fault::new("expires_in", "needs `start = \"warm\"`: remove one of them"))
@@ -172,6 +175,22 @@ fn key_group(group: &KeyGroup) -> Result<(), Fault> {
         }
         _ => Ok(()),
     }
+}
+
+fn cache_control(directives: &str, is_missing: bool) -> Result<(), &'static str> {
+    let names = directives.split(',').map(|directive| directive.split('=').next().unwrap_or("").trim().to_lowercase());
+    for name in names {
+        let is_word = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        if !is_word || directives.contains(|c: char| c != ' ' && !c.is_ascii_graphic()) {
+            return Err(
+                "write directives with commas between, such as \"stale-while-revalidate=60, stale-if-error=300\"",
+            );
+        }
+        if !is_missing && ["max-age", "s-maxage"].contains(&name.as_str()) {
+            return Err("`ttl` says how long an entry is fresh: leave out max-age and s-maxage");
+        }
+    }
+    Ok(())
 }
 
 /// Checks what depends on several tables, or on the strategy.

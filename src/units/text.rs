@@ -1,5 +1,6 @@
 //! Users' text on its way in from a file, and out to a spreadsheet.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::{fs::File, io::Read, path::Path};
 
 /// The text of a file of at most `limit` bytes, in UTF-8 or in the encoding that its byte-order mark names.
@@ -16,6 +17,12 @@ pub fn read_text(path: &Path, limit: u64) -> Result<String, String> {
             Err(format!("{name}:{line}: this is not UTF-8 text: save the file as UTF-8"))
         }
     }
+}
+
+/// Text as one part of a URL or of a file's name: all but letters, digits and `-._~` is percent-encoded.
+pub fn escaped(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, ESCAPED).to_string()
 }
 
 /// A name as a CSV cell. A spreadsheet would run one that starts like a formula, so that gets an apostrophe.

@@ -1,4 +1,4 @@
-use crate::servers::{ENCODED_PASSWORD, PASSWORD, Server, free_ports};
+use crate::servers::{ENCODED_PASSWORD, PASSWORD, Server, VERSION_1_CERTIFICATE, free_ports};
 use crate::support::{Folder, Ran, number, signal};
 
 const SHORT: &str = "duration = '1s'\nstrategies = ['distributed-lock']\nclients.rate = 0\ndatabase.connections = 4
@@ -44,6 +44,10 @@ fn what_a_real_server_cannot_do_is_refused_and_an_absent_one_is_named() {
         (format!("{redis} --set cache.capacity=5"), 2, "decides for itself what to evict".into()),
         (format!("{postgres} --check 'db_saturated < 1s'"), 2, "cannot measure `db_saturated`".into()),
         (postgres.replace(ENCODED_PASSWORD, PASSWORD), 2, "percent-encode".into()),
+        (format!("{postgres}/d?connectTimeout=1"), 2, "option \"connectTimeout\" is not supported".into()),
+        (format!("{postgres}/d?schema=public"), 2, "`schema`".into()),
+        (format!("{postgres}/d?password=a&hunter2"), 2, "has no value".into()),
+        (format!("{redis}?ssl=true"), 2, "option \"ssl\" is not supported".into()),
         (redis, 3, format!("Redis at 127.0.0.1:{port}")),
         (postgres, 3, format!("PostgreSQL at 127.0.0.1:{port}")),
     ] {
@@ -238,7 +242,7 @@ fn libpqs_variables_fill_in_what_the_url_leaves_out() {
     live("postgres://127.0.0.1", "requrie", false).exits(2).says("PGSSLMODE");
     live("postgres://127.0.0.1?sslcert=a", "prefer", false).exits(2).says("sslcert");
 
-    let plain = Server::postgres_without_tls();
+    let plain = Server::postgres_with(&[], "");
     live(&plain.postgres_url(), "prefer", false).exits(0);
     live(&plain.postgres_url(), "require", false).exits(3).says("does not support TLS");
 }
@@ -254,4 +258,77 @@ fn a_variant_runs_with_its_own_fields_and_is_refused_by_name() {
         .run(&format!("live s.toml --strategy own --redis redis://127.0.0.1:{port}"))
         .exits(2)
         .says("variants.own.cache.scope");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_version_1_certificate_does_as_it_does_for_psql() {
+    let folder = Folder::holding(SHORT);
+    for version in ["TLSv1.2", "TLSv1.3"] {
+        let postgres = Server::postgres_with(VERSION_1_CERTIFICATE, &format!("-c ssl_max_protocol_version={version}"));
+        let (url, root) = (postgres.postgres_url(), postgres.certificate().display().to_string());
+        let elsewhere = url.replace("127.0.0.1", "localhost");
+        for (url, status) in [
+            (format!("{url}?sslmode=require"), 0),
+            (format!("{url}?sslmode=verify-full&sslrootcert={root}"), 0),
+            (format!("{elsewhere}?sslmode=verify-ca&sslrootcert={root}"), 0),
+            (format!("{elsewhere}?sslmode=verify-full&sslrootcert={root}"), 3),
+        ] {
+            folder
+                .run(&format!("live s.toml --set duration=1ms --set keys.k.query=1ms --postgres {url}"))
+                .exits(status);
+            assert_eq!(folder.program("psql", &format!("{url} -c ''")).status == 0, status == 0);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PgBouncer"]
+fn it_works_through_pgbouncer_or_says_why_not() {
+    let (postgres, folder) = (Server::postgres(), Folder::holding(SHORT));
+    let live = |pooler: Server, options: &str| {
+        folder.run(&format!("live s.toml --strategy none --postgres {} {options}", pooler.postgres_url()))
+    };
+    let sql = "--set database.connections=150 --sql 'SELECT $1::int, pg_sleep(0.05)'";
+    for options in ["--set keys.k.query=50ms", sql] {
+        live(Server::pgbouncer(&postgres, "transaction", 3), &format!("{options} --check 'db_failed == 0'")).exits(0);
+    }
+    live(Server::pgbouncer(&postgres, "session", 3), "").exits(3).says("3 worked, and `database.connections` is 4");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_trial_query_has_a_limit_and_is_never_left_running() {
+    let (postgres, folder) = (Server::postgres(), Folder::holding(SHORT));
+    let live = |sql: &str| format!("live s.toml --postgres {} --sql '{sql}'", postgres.postgres_url());
+    let count =
+        |waits: &str| postgres.psql(&format!("SELECT count(*) FROM pg_stat_activity WHERE wait_event = '{waits}'"));
+    signal(folder.command(&live("SELECT pg_sleep(600)")), "INT", || count("PgSleep") == "1").exits(130);
+    assert_eq!(count("PgSleep"), "0");
+
+    postgres.psql("CREATE TABLE items (id int)");
+    std::thread::scope(|threads| {
+        threads.spawn(|| postgres.psql("LOCK items; SELECT pg_sleep(7)"));
+        crate::support::wait_until(|| count("PgSleep") == "1");
+        folder.run(&live("SELECT * FROM items")).exits(3).says("a table may be locked");
+        assert_eq!(count("relation"), "0");
+    });
+}
+
+#[test]
+#[ignore = "needs redis-server and PostgreSQL"]
+fn a_servers_error_is_short_and_shows_nothing_of_the_password() {
+    let (postgres, folder) = (Server::postgres(), Folder::holding(SHORT));
+    postgres.psql("ALTER USER herd PASSWORD 'postgres'");
+    let url = postgres.postgres_url().replace(ENCODED_PASSWORD, "postgres");
+    folder.run(&format!("live s.toml --postgres {url}_test")).exits(3).says("\"postgres_test\" does not exist");
+
+    let quoting = Server::redis_with("--rename-command AUTH ''");
+    folder.run(&format!("live s.toml --redis {}", quoting.redis_url())).exits(3).omits("hunter2");
+
+    // Like one that is out of memory, it refuses every write in a pipeline.
+    let refusing = Server::redis_with("--min-replicas-to-write 1");
+    let warm = "--set keys.k.start=warm --set keys.k.count=1000";
+    let ran = folder.run(&format!("live s.toml -q --redis {} {warm}", refusing.redis_url())).exits(3).says("replicas");
+    assert!(ran.err.len() < 200, "{}", ran.err);
 }

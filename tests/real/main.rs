@@ -5,6 +5,8 @@
 mod live;
 mod presets;
 mod probe;
+mod process;
+mod relay;
 mod servers;
 mod service;
 #[allow(dead_code, reason = "it is shared with the other command-line tests")]

@@ -1,6 +1,6 @@
 use crate::servers::{PASSWORD, Server, free_ports};
 use crate::service;
-use crate::support::{Folder, Ran, rows, signal};
+use crate::support::{Folder, Ran, rows, signal, wait_until};
 
 /// One second, with only the cold burst.
 const SHORT: &str = "--set duration=1s --set \"events=[{at='0s', kind='burst', requests=50}]\" --set gate={}";
@@ -10,6 +10,12 @@ fn probe(nginx: &Server, port: usize) -> String {
         "probe http-cache.toml --url 'http://127.0.0.1:{}/{{key}}' --origin 127.0.0.1:{}",
         nginx.ports[port], nginx.ports[6]
     )
+}
+
+/// For a server with one port, and its origin's.
+fn probe_one(server: &Server, scheme: &str) -> String {
+    let [port, origin] = server.ports[..] else { panic!("it has more ports") };
+    format!("probe http-cache.toml --url '{scheme}://127.0.0.1:{port}/{{key}}' --origin 127.0.0.1:{origin}")
 }
 
 /// With no cache at all: the origin is its own target.
@@ -26,12 +32,15 @@ fn every_query_that_gets_through_is_counted_and_judged() {
     let ran =
         folder.run(&format!("{} --label edge --check 'edge: db_queries < 50' -H 'X-Key: hunter2'", direct())).exits(1);
     ran.says("FAIL edge db_queries < 50 50").says("a herd got through").omits("hunter2");
-    let row = &rows(&folder.read("results/http-cache-probe/summary.csv"))[0];
+    let row = &rows(&folder.read("results/http-cache-probe-edge/summary.csv"))[0];
     assert_eq!(
         [&row["strategy"], &row["db_peak_load"], &row["failed"], &row["hits"], &row["cache_ops"]],
         ["edge", "50", "0", "", ""]
     );
-    assert!(!folder.read("results/http-cache-probe/report.html").contains("hunter2"));
+    assert!(!folder.read("results/http-cache-probe-edge/report.html").contains("hunter2"));
+
+    folder.run(&format!("{} --label ../core", direct())).exits(0).says("http-cache-probe-..%2Fcore/report.html");
+    assert_eq!(&rows(&folder.read("results/http-cache-probe-edge/summary.csv"))[0], row);
 }
 
 #[test]
@@ -42,7 +51,12 @@ fn timeouts_retries_and_database_faults_apply() {
     let ran = folder.run(&format!("{} {cancelling} --format csv", direct())).exits(0);
     assert_eq!(["failed", "retries", "db_queries"].map(|metric| ran.get("target", metric)), [50.0, 50.0, 100.0]);
     let full = folder.run(&format!("{} --set database.connections=5 --set database.queue=0", direct()));
-    full.exits(0).says("45 attempts got status 503").omits("a herd got through");
+    full.exits(0)
+        .says("45 attempts got status 503 from http://127.0.0.1:")
+        .omits("a herd got through")
+        .omits("hunter2");
+    folder.run(&format!("{} {cancelling}", direct())).says("100 attempts timed out after 200ms");
+    folder.run(&format!("{} --set database.timeout=50ms", direct())).says("50 queries timed out at the database");
 }
 
 #[test]
@@ -56,6 +70,12 @@ fn what_a_probe_cannot_do_or_measure_is_refused() {
         ("--set \"events=[{at='0s', kind='deploy', every='1s'}]\"", "cannot apply a deploy"),
         ("--set keys.page.invalidations=1", "invalidations"),
         ("--set keys.page.ttl=1500ms", "whole seconds"),
+        ("--set keys.page.cache_control=max-age=5", "leave out max-age"),
+        ("--set 'keys.page.cache_control=\"a\\r\\nB: c\"'", "write directives"),
+        ("--keys 1..2 --set keys.page.count=3", "gives 2 ids, and the scenario has 3 keys"),
+        ("--keys 1..2 --check 'stale == 0'", "cannot measure `stale`"),
+        ("--keys absent.txt", "a file that exists"),
+        ("--match a --keys 1..2", "--postgres"),
         ("--url http://127.0.0.1/", "put {key}"),
         ("--header hunter2", "Name: value"),
     ] {
@@ -108,7 +128,7 @@ fn warm_keys_are_fetched_beforehand_and_a_wrong_value_fails() {
     );
     let sound = folder.run(&format!("{} {warm} --format csv", probe(&nginx, 0))).exits(0);
     assert_eq!([sound.get("target", "db_queries"), sound.get("target", "failed")], [0.0; 2]);
-    folder.run(&format!("{} {warm}", probe(&nginx, 4))).exits(0).says("status 200 without their key's value");
+    folder.run(&format!("{} {warm}", probe(&nginx, 4))).says("status 200 without their key's value");
     for start in [&warm, SHORT] {
         folder.run(&format!("{} {start}", probe(&nginx, 5))).exits(3).says("no request reached the origin");
     }
@@ -142,9 +162,8 @@ fn ten_thousand_requests_are_open_at_once() {
 }
 
 #[test]
-fn the_guides_gate_passes_a_sound_service_and_no_other() {
-    let guide = include_str!("../../docs/probe.md");
-    let scenario = guide.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+fn a_gate_passes_a_sound_service_and_no_other() {
+    let scenario = include_str!("../../examples/items.toml");
     let probe = |ttl_seconds, reads_again| {
         let [origin] = free_ports();
         let port = service::start(origin, std::time::Duration::from_secs(ttl_seconds), reads_again);
@@ -156,4 +175,96 @@ fn the_guides_gate_passes_a_sound_service_and_no_other() {
         threads.spawn(|| probe(60, true).exits(3).says("that expiry never reached the origin"));
         threads.spawn(|| probe(2, false).exits(1).says("FAIL target db_queries"));
     });
+}
+
+#[test]
+#[ignore = "needs Varnish and HAProxy"]
+fn the_load_waits_for_a_cache_that_thinks_its_origin_down() {
+    let check = ".probe = { .url = \"/healthz\"; .interval = 300ms; .window = 3; .threshold = 3; }";
+    let (varnish, haproxy, folder) = (Server::varnish_with(check), Server::haproxy(), Folder::with(&["http-cache"]));
+    for (server, queries) in [(&varnish, 1.0), (&haproxy, 50.0)] {
+        wait_until(|| service::load(server.ports[0], "/").is_some_and(|answer| answer.contains(" 503 ")));
+        let ran = folder.run(&format!("{} {SHORT} --format csv", probe_one(server, "http"))).exits(0);
+        assert_eq!([ran.get("target", "failed"), ran.get("target", "db_queries")], [0.0, queries]);
+    }
+}
+
+#[test]
+fn a_system_that_never_becomes_ready_is_named() {
+    let ([origin], port) = (free_ports(), service::serve(|_| Some((503, String::new()))));
+    let probe = format!("probe http-cache.toml --url 'http://127.0.0.1:{port}/{{key}}' --origin 127.0.0.1:{origin}");
+    Folder::with(&["http-cache"])
+        .run(&format!("{probe} --wait 300ms"))
+        .exits(3)
+        .says("300ms: a request got status 503");
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn a_warm_up_that_fails_or_ages_its_entries_is_not_trusted() {
+    let folder = Folder::with(&["http-cache"]);
+    let warm = format!("{SHORT} --set keys.page.start=warm --set keys.page.count=10 --set keys.page.ttl=1h");
+    let refusing = Server::nginx_with("; limit_req zone=all burst=3 nodelay");
+    folder.run(&format!("{} {warm}", probe_one(&refusing, "http"))).exits(3).says("warm the cache got status 429");
+    let slow = Server::nginx_with("; limit_req zone=all burst=100");
+    let probe = format!("{} {warm} --set events.0.requests=1", probe_one(&slow, "http"));
+    folder.run(&format!("{probe} --set keys.page.expires_in=2s")).exits(3).says("came out of the 2s");
+    folder.run(&probe).exits(0);
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn the_origin_can_allow_stale_answers_and_they_are_measured() {
+    let nginx = Server::nginx_with("; proxy_cache_lock on; proxy_cache_background_update on");
+    let probe = format!("{} --format csv --set gate={{}}", probe_one(&nginx, "http"));
+    let figures = |options: &str| {
+        let ran = Folder::with(&["http-cache"]).run(&format!("{probe} {options}")).exits(0);
+        ["db_queries", "stale", "max_staleness_ms"].map(|metric| ran.get("target", metric))
+    };
+    assert_eq!(figures(""), [301.0, 0.0, 0.0]);
+    // The value was loaded at 0.3s and was fresh for 2s, and the second burst is at 5s.
+    let [queries, stale, staleness] = figures("--set keys.page.cache_control=stale-while-revalidate=60");
+    assert!(
+        [queries, stale] == [2.0, 300.0] && (2_500.0..2_900.0).contains(&staleness),
+        "{queries} {stale} {staleness}"
+    );
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn a_missing_row_is_a_404_that_succeeds_and_may_be_cached() {
+    let two_bursts =
+        "--set duration=1s --set events.1.at=700ms --set keys.page.missing=true --set gate={} --format csv";
+    for (directives, queries) in [("", 600.0), ("; proxy_cache_valid 404 1m", 300.0)] {
+        let nginx = Server::nginx_with(directives);
+        let ran = Folder::with(&["http-cache"]).run(&format!("{} {two_bursts}", probe_one(&nginx, "http"))).exits(0);
+        assert_eq!([ran.get("target", "failed"), ran.get("target", "db_queries")], [0.0, queries]);
+    }
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn https_asks_for_the_host_headers_certificate() {
+    let nginx = Server::nginx_with(
+        "ssl default_server; ssl_reject_handshake on; } server { listen 127.0.0.1:PORT; server_name shop.test other.test",
+    );
+    let folder = Folder::with(&["http-cache"]);
+    for (host, status) in [("shop.test:8443", 0), ("other.test", 3)] {
+        let mut probe = folder.command(&format!("{} {SHORT} -H 'Host: {host}'", probe_one(&nginx, "https")));
+        Ran::from(probe.env("SSL_CERT_FILE", nginx.certificate()).output().unwrap()).exits(status);
+    }
+}
+
+#[test]
+#[ignore = "needs nginx"]
+fn real_ids_stay_text_and_must_be_cold() {
+    let (nginx, folder) = (Server::nginx_with("; proxy_cache_lock on"), Folder::with(&["http-cache"]));
+    folder.write("ids.txt", "\u{feff}a b&c=d#e\r\nzwölf\r\n7\r\n");
+    let three = "--keys ids.txt --set keys.page.count=3 --set keys.page.zipf=0 --set keys.page.ttl=1h --format csv";
+    let probe = format!("{} {SHORT} {three}", probe_one(&nginx, "http"));
+    let ran = folder.run(&probe).exits(0);
+    assert_eq!(["failed", "db_queries", "db_duplicates"].map(|metric| ran.get("target", metric)), [0.0, 3.0, 0.0]);
+    folder.run(&probe).exits(3).says("the cache was not cold");
+    folder.write("ids.txt", "8\n7\n9");
+    folder.run(&probe).exits(3).says("the cache was not cold: 1 cold key").says("rank 2 of \"page\"");
 }

@@ -1,6 +1,6 @@
 //! Real servers, each in a temporary folder, stopped when dropped.
 
-use crate::support::wait_until;
+use crate::support::{Folder, Ran, wait_until};
 use std::fs::{self, Permissions};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
@@ -11,6 +11,13 @@ use tempfile::TempDir;
 
 pub const PASSWORD: &str = "hunter2/x";
 pub const ENCODED_PASSWORD: &str = "hunter2%2Fx";
+/// As tutorials make it: it is also an authority, and has only a common name.
+pub const PLAIN_CERTIFICATE: &[&str] =
+    &["req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=127.0.0.1"];
+pub const VERSION_1_CERTIFICATE: &[&str] = &[
+    "req -new -newkey rsa:2048 -nodes -keyout key.pem -out request.pem -subj /CN=127.0.0.1",
+    "x509 -req -in request.pem -signkey key.pem -out cert.pem",
+];
 const NOBODY: u32 = 65_534;
 
 /// Distinct ports that were free a moment ago.
@@ -19,6 +26,13 @@ pub fn free_ports<const N: usize>() -> [u16; N] {
         .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
         .each_ref()
         .map(|listener| listener.local_addr().unwrap().port())
+}
+
+impl Folder {
+    /// Runs another program here.
+    pub fn program(&self, name: &str, arguments: &str) -> Ran {
+        Command::new(name).args(shlex::split(arguments).unwrap()).current_dir(self.path("")).output().unwrap().into()
+    }
 }
 
 pub struct Server {
@@ -37,6 +51,14 @@ impl Server {
         server.write("password", PASSWORD);
         server.hand_over(path(&server, ""));
         server
+    }
+
+    /// Replaces the certificate with one that these `openssl` commands make.
+    fn certified_by(self, commands: &[&str]) -> Self {
+        for command in commands {
+            assert!(self.command("openssl", command).status().unwrap().success(), "{command}");
+        }
+        self
     }
 
     fn write(&self, name: &str, text: &str) {
@@ -89,12 +111,16 @@ impl Server {
 
     /// A plain port, then one with TLS.
     pub fn redis() -> Self {
+        Self::redis_with("")
+    }
+
+    pub fn redis_with(options: &str) -> Self {
         let [plain, tls] = free_ports();
         let tls_options =
             format!("--tls-port {tls} --tls-cert-file cert.pem --tls-key-file key.pem --tls-auth-clients no");
-        Self::new(&[plain, tls]).start(
+        Self::new(&[plain, tls]).certified_by(PLAIN_CERTIFICATE).start(
             "redis-server",
-            &format!("--bind 127.0.0.1 --port {plain} --save '' --requirepass {PASSWORD} {tls_options}"),
+            &format!("--bind 127.0.0.1 --port {plain} --save '' --requirepass {PASSWORD} {tls_options} {options}"),
         )
     }
 
@@ -103,15 +129,17 @@ impl Server {
     }
 
     pub fn postgres() -> Self {
-        Self::postgres_with("-c ssl=on -c ssl_cert_file=../cert.pem -c ssl_key_file=../key.pem")
+        Self::postgres_with(PLAIN_CERTIFICATE, "")
     }
 
-    pub fn postgres_without_tls() -> Self {
-        Self::postgres_with("")
-    }
-
-    fn postgres_with(tls: &str) -> Self {
-        let server = Self::new(&free_ports::<1>());
+    /// It has TLS if it has a certificate.
+    pub fn postgres_with(certificate: &[&str], options: &str) -> Self {
+        let server = Self::new(&free_ports::<1>()).certified_by(certificate);
+        let tls = if certificate.is_empty() {
+            ""
+        } else {
+            "-c ssl=on -c ssl_cert_file=../cert.pem -c ssl_key_file=../key.pem"
+        };
         assert!(
             server
                 .command("initdb", "-D data -U herd -A scram-sha-256 --pwfile password --no-sync")
@@ -119,7 +147,10 @@ impl Server {
                 .unwrap()
                 .success()
         );
-        let options = format!("-D data -h 127.0.0.1 -p {} -k '' {tls}", server.ports[0]);
+        let options = format!(
+            "-D data -h 127.0.0.1 -p {} -k '' -c shared_preload_libraries=pg_stat_statements {tls} {options}",
+            server.ports[0]
+        );
         let server = server.start("postgres", &options);
         wait_until(|| server.psql("SELECT 1") == "1");
         server
@@ -127,6 +158,20 @@ impl Server {
 
     pub fn postgres_url(&self) -> String {
         format!("postgres://herd:{ENCODED_PASSWORD}@127.0.0.1:{}/postgres", self.ports[0])
+    }
+
+    /// With `pool_size` connections to `postgres`.
+    pub fn pgbouncer(postgres: &Self, mode: &str, pool_size: u32) -> Self {
+        let server = Self::new(&free_ports::<1>());
+        let config = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {}
+unix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\npool_mode = {mode}\ndefault_pool_size = {pool_size}
+max_client_conn = 500\n",
+            postgres.ports[0], server.ports[0]
+        );
+        server.write("pgbouncer.ini", &config);
+        server.write("users", &format!("\"herd\" \"{PASSWORD}\"\n"));
+        server.start("pgbouncer", "pgbouncer.ini")
     }
 
     pub fn psql(&self, sql: &str) -> String {
@@ -160,13 +205,45 @@ impl Server {
         server.start("nginx", "-p . -c nginx.conf -e stderr")
     }
 
+    /// One server with these directives in front of the origin, whose port comes second. Its certificate for
+    /// `shop.test` goes only to those who ask for that name.
+    pub fn nginx_with(directives: &str) -> Self {
+        let ports @ [port, origin] = free_ports();
+        let named = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=shop -addext subjectAltName=DNS:shop.test";
+        let server = Self::new(&ports).certified_by(&[named]);
+        let (start, _) = include_str!("../../docs/nginx.conf").split_once("    upstream herdsim").unwrap();
+        let config = format!(
+            "{start} limit_req_zone $server_port zone=all:1m rate=5r/s; limit_req_status 429;
+             ssl_certificate cert.pem; ssl_certificate_key key.pem;
+             server {{ listen 127.0.0.1:{port} {directives}; location / {{ proxy_pass http://127.0.0.1:{origin}; }} }} }}"
+        );
+        server.write("nginx.conf", &config.replace("PORT", &port.to_string()));
+        server.start("nginx", "-p . -c nginx.conf -e stderr")
+    }
+
     /// With the built-in VCL; then the origin's port.
     pub fn varnish() -> Self {
+        Self::varnish_with("")
+    }
+
+    pub fn varnish_with(backend: &str) -> Self {
         let ports @ [port, origin] = free_ports();
         let server = Self::new(&ports);
-        let folder = path(&server, "work").display().to_string();
-        let options = format!("-F -j none -T none -n {folder} -s malloc,16m -a 127.0.0.1:{port} -b 127.0.0.1:{origin}");
-        server.start("varnishd", &options)
+        server.write("a.vcl", &format!("vcl 4.1; backend a {{ .host = \"127.0.0.1:{origin}\"; {backend} }}"));
+        let [folder, vcl] = ["work", "a.vcl"].map(|name| path(&server, name).display().to_string());
+        server.start("varnishd", &format!("-F -j none -T none -n {folder} -s malloc,16m -a 127.0.0.1:{port} -f {vcl}"))
+    }
+
+    /// It checks its origin, whose port comes second, and caches nothing.
+    pub fn haproxy() -> Self {
+        let ports @ [port, origin] = free_ports();
+        let server = Self::new(&ports);
+        let config = format!(
+            "global\nmaxconn 500\nlisten a\nmode http\nbind 127.0.0.1:{port}\noption httpchk GET /healthz
+             server a 127.0.0.1:{origin} check inter 300ms\n"
+        );
+        server.write("haproxy.cfg", &config);
+        server.start("haproxy", "-db -f haproxy.cfg")
     }
 }
 
@@ -176,7 +253,7 @@ fn path(server: &Server, name: &str) -> PathBuf {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        // All four take this as "stop now", and take their workers with them.
+        // All take this as "stop now", and take their workers with them.
         if let Some(mut process) = self.process.take() {
             let _ = Command::new("sh").args(["-c", &format!("kill -INT {}", process.id())]).status();
             let _ = process.wait();

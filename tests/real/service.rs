@@ -1,4 +1,4 @@
-//! A tiny HTTP service that caches one key behind a lock, as a team's own code might.
+//! Tiny HTTP services, such as one that caches a key behind a lock, as a team's own code might.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -14,28 +14,38 @@ struct Service {
     loading: Mutex<()>,
 }
 
-/// Gives its port. It serves until the tests end.
-pub fn start(origin: u16, ttl: Duration, reads_again: bool) -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+/// Answers each path with a status and a body. Gives its port, and serves until the tests end.
+pub fn serve(answer: impl Fn(&str) -> Option<(u16, String)> + Send + Sync + 'static) -> u16 {
+    let (listener, answer) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(answer));
     let port = listener.local_addr().unwrap().port();
-    let service = Arc::new(Service { origin, ttl, reads_again, entry: Mutex::default(), loading: Mutex::default() });
     std::thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let service = service.clone();
-            std::thread::spawn(move || service.serve(&stream));
+        for mut stream in listener.incoming().flatten() {
+            let answer = answer.clone();
+            std::thread::spawn(move || {
+                let head: Vec<String> =
+                    BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+                let (status, body) = answer(head.first()?.split(' ').nth(1)?)?;
+                let length = body.len();
+                write!(stream, "HTTP/1.1 {status} \r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}").ok()
+            });
         }
     });
     port
 }
 
-impl Service {
-    fn serve(&self, mut stream: &TcpStream) -> Option<()> {
-        let head: Vec<String> =
-            BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let value = self.get(head.first()?.split(' ').nth(1)?)?;
-        write!(stream, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{value}", value.len()).ok()
-    }
+/// The origin's whole answer, with its head.
+pub fn load(origin: u16, path: &str) -> Option<String> {
+    let (mut origin, mut value) = (TcpStream::connect(("127.0.0.1", origin)).ok()?, String::new());
+    origin.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).ok()?;
+    origin.read_to_string(&mut value).ok().map(|_| value)
+}
 
+pub fn start(origin: u16, ttl: Duration, reads_again: bool) -> u16 {
+    let service = Service { origin, ttl, reads_again, entry: Mutex::default(), loading: Mutex::default() };
+    serve(move |path| Some((200, if path.ends_with("-0-1") { service.get(path)? } else { String::new() })))
+}
+
+impl Service {
     fn cached(&self) -> Option<String> {
         self.entry.lock().unwrap().clone().filter(|(written, _)| written.elapsed() < self.ttl).map(|(_, value)| value)
     }
@@ -48,9 +58,7 @@ impl Service {
         if let Some(value) = self.cached().filter(|_| self.reads_again) {
             return Some(value);
         }
-        let (mut origin, mut value) = (TcpStream::connect(("127.0.0.1", self.origin)).ok()?, String::new());
-        origin.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).ok()?;
-        origin.read_to_string(&mut value).ok()?;
+        let value = load(self.origin, path)?;
         *self.entry.lock().unwrap() = Some((Instant::now(), value.clone()));
         Some(value)
     }

@@ -42,8 +42,8 @@ pub struct Database<E> {
     /// Each outage's event, and how long it takes a query to fail. The latest decides.
     outages: Vec<(usize, Delay)>,
     failure_latencies: Random,
-    /// Queries that were sent during an outage, and have yet to fail.
-    failing: usize,
+    /// Queries that hold no connection: those that are failing in an outage, and those that a probe has passed on.
+    outside_pool: usize,
     /// The factor of each slowdown event under way, and their product.
     slowdowns: BTreeMap<usize, f64>,
     slowdown: f64,
@@ -74,7 +74,7 @@ impl<E: Engine> Database<E> {
             rows: vec![0; if setup.has_invalidations() { setup.key_count() } else { 0 }],
             outages: Vec::new(),
             failure_latencies: Random::new(seed, Stream::QueryFailures),
-            failing: 0,
+            outside_pool: 0,
             slowdowns: BTreeMap::new(),
             slowdown: 1.0,
             earlier_slowdown: (1.0, Time::ZERO),
@@ -88,7 +88,7 @@ impl<E: Engine> Database<E> {
     /// Queries waiting, running or failing.
     #[inline]
     pub fn load(&self) -> usize {
-        self.waiting + self.running + self.failing
+        self.waiting + self.running + self.outside_pool
     }
 
     #[inline]
@@ -174,7 +174,7 @@ impl<E: Engine> World<E> {
         job.go_to(Step::Failure, self.now);
         job.query_sent = self.now;
         database.load_by_key[job.key.id as usize] += 1;
-        database.failing += 1;
+        database.outside_pool += 1;
         self.timers.fail_query_at(self.now + takes, ticket);
         if let Some(timeout) = database.timeout {
             self.timers.set_deadline(Deadline::Query, self.now + timeout, ticket, &self.jobs);
@@ -228,13 +228,26 @@ impl<E: Engine> World<E> {
             if step == Step::Connection {
                 self.database.waiting -= 1
             } else {
-                self.database.failing -= 1
+                self.database.outside_pool -= 1
             }
             self.database.load_by_key[key.id as usize] -= 1;
             // The oldest give up first, so this keeps void tickets from piling up.
             while self.database.queue.pop_front_if(|(ticket, _)| !self.jobs.is_valid(*ticket)).is_some() {}
             self.record_load();
         }
+    }
+
+    /// A probe's query has had its time here, and stays in the load while the real database runs it.
+    pub fn go_on_elsewhere(&mut self, key: Key) {
+        self.database.outside_pool += 1;
+        self.database.load_by_key[key.id as usize] += 1;
+        self.record_load();
+    }
+
+    pub fn end_query_elsewhere(&mut self, key: Key) {
+        self.database.outside_pool -= 1;
+        self.database.load_by_key[key.id as usize] -= 1;
+        self.record_load();
     }
 
     #[inline]

@@ -1,14 +1,15 @@
 //! Reads `--postgres` as libpq would: what the URL leaves out comes from the `PG` variables.
 
-use super::address::refuse_unescaped;
+use super::tls::{self, Trust};
+use super::{Address, option_in, refuse_unescaped, unknown_option};
 use crate::failure::Failure;
-use crate::tls;
 use crate::units::words::quoted;
 use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 use rustls::ClientConfig;
 use std::collections::BTreeMap;
 use tokio_postgres::Config;
+use tokio_postgres::config::Host;
 
 const VARIABLES: [(&str, &str); 11] = [
     ("host", "PGHOST"),
@@ -26,12 +27,50 @@ const VARIABLES: [(&str, &str); 11] = [
 
 type Options = BTreeMap<String, String>;
 
-pub fn read(url: &str) -> Result<(Config, ClientConfig), Failure> {
+#[derive(Clone)]
+pub struct PostgresUrl {
+    pub config: Config,
+    pub tls: ClientConfig,
+    pub address: Address,
+}
+
+impl PostgresUrl {
+    pub fn parse(url: &str) -> Result<Self, Failure> {
+        let (config, tls) = read(url)?;
+        let host = match &config.get_hosts()[0] {
+            Host::Tcp(name) => name.clone(),
+            #[cfg(unix)]
+            Host::Unix(folder) => folder.display().to_string(),
+        };
+        let address = Address { name: format!("PostgreSQL at {host}:{}", port_of(&config, 0)) };
+        Ok(Self { config, tls, address })
+    }
+
+    /// Each with its port, in the order in which they are tried.
+    pub fn hosts(&self) -> impl Iterator<Item = (&Host, u16)> {
+        self.config.get_hosts().iter().enumerate().map(|(index, host)| (host, port_of(&self.config, index)))
+    }
+}
+
+fn port_of(config: &Config, host: usize) -> u16 {
+    config.get_ports().get(host).or(config.get_ports().first()).copied().unwrap_or(5432)
+}
+
+fn read(url: &str) -> Result<(Config, ClientConfig), Failure> {
     refuse_unescaped("--postgres", url)?;
     let refusal = |cause: String| Failure::Input(format!("--postgres: {cause}"));
     let malformed =
         || refusal("write the URL as postgres://USER[:PASSWORD]@HOST[:PORT]/DATABASE[?sslmode=MODE]".into());
-    let mut options = options_in(url).ok_or_else(malformed)?;
+    let (server, query) = url.split_once('?').unwrap_or((url, ""));
+    let mut pairs = Vec::new();
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        let (name, value) = option_in("--postgres", pair)?;
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_lowercase() || c == '_') {
+            return Err(unknown_option("--postgres", name));
+        }
+        pairs.push((name, value));
+    }
+    let mut options = options_in(server, &pairs).ok_or_else(malformed)?;
     for (option, variable) in VARIABLES {
         if let Some(value) = std::env::var(variable).ok().filter(|value| !value.is_empty()) {
             options.entry(option.into()).or_insert(value);
@@ -53,9 +92,8 @@ pub fn read(url: &str) -> Result<(Config, ClientConfig), Failure> {
 }
 
 /// The options that a URL gives. tokio-postgres would fill in defaults, and so hide which those are.
-fn options_in(url: &str) -> Option<Options> {
-    let rest = url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://"))?;
-    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+fn options_in(server: &str, query: &[(&str, &str)]) -> Option<Options> {
+    let rest = server.strip_prefix("postgres://").or(server.strip_prefix("postgresql://"))?;
     let (rest, dbname) = rest.split_once('/').unwrap_or((rest, ""));
     let (credentials, servers) = rest.split_once('@').unwrap_or(("", rest));
     let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
@@ -66,14 +104,10 @@ fn options_in(url: &str) -> Option<Options> {
         ports.push(port);
     }
     let (hosts, ports) = (hosts.join(","), ports.join(","));
-    let mut pairs =
-        vec![("user", user), ("password", password), ("host", &hosts), ("port", &ports), ("dbname", dbname)];
-    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        pairs.push(pair.split_once('=').filter(|(name, _)| name.chars().all(|c| c.is_ascii_lowercase() || c == '_'))?);
-    }
+    let pairs = [("user", user), ("password", password), ("host", &hosts), ("port", &ports), ("dbname", dbname)];
     let decoded =
         |(name, value): (&str, &str)| Some((name.into(), percent_decode_str(value).decode_utf8().ok()?.into()));
-    pairs.into_iter().filter(|(_, value)| !value.is_empty()).map(decoded).collect()
+    pairs.iter().chain(query).copied().filter(|(_, value)| !value.is_empty()).map(decoded).collect()
 }
 
 /// tokio-postgres knows neither `sslrootcert` nor the modes that verify, so it is left only whether to encrypt.
@@ -81,7 +115,8 @@ fn take_tls(options: &mut Options) -> Result<ClientConfig, String> {
     let authorities = options.remove("sslrootcert");
     let is_system = authorities.as_deref() == Some("system");
     let default = if is_system { "verify-full" } else { "prefer" };
-    let (encryption, verifies) = match options.get("sslmode").map_or(default, String::as_str) {
+    let mode = options.remove("sslmode").unwrap_or(default.into());
+    let (encryption, verifies) = match mode.as_str() {
         "disable" => ("disable", false),
         "allow" | "prefer" => ("prefer", authorities.is_some()),
         "require" => ("require", authorities.is_some()),
@@ -92,7 +127,11 @@ fn take_tls(options: &mut Options) -> Result<ClientConfig, String> {
         }
     };
     options.insert("sslmode".into(), encryption.into());
-    if verifies { tls::verifying(authorities.as_deref().filter(|_| !is_system)) } else { Ok(tls::encrypting_only()) }
+    let trust = || Trust::read(authorities.as_deref().filter(|_| !is_system));
+    Ok(tls::config(verifies.then(trust).transpose()?.map(|trust| match mode.as_str() {
+        "verify-full" => trust,
+        _ => trust.with_own_under_any_name(),
+    })))
 }
 
 #[cfg(test)]
@@ -101,20 +140,19 @@ mod tests {
 
     #[test]
     fn a_url_gives_only_the_options_that_it_has() {
-        for (url, expected) in [
-            ("postgres://db", "host=db"),
+        for (server, query, expected) in [
+            ("postgres://db", None, "host=db"),
             (
-                "postgresql://u:p%40@[::1]:6/d?sslmode=require",
+                "postgresql://u:p%40@[::1]:6/d",
+                Some(("sslmode", "require")),
                 "dbname=d host=::1 password=p@ port=6 sslmode=require user=u",
             ),
-            ("postgres://[::1]/?port=7", "host=::1 port=7"),
-            ("postgres://a:1,b/d", "dbname=d host=a,b port=1,"),
-            ("postgres:///d?host=%2Frun", "dbname=d host=/run"),
+            ("postgres://[::1]/", Some(("port", "7")), "host=::1 port=7"),
+            ("postgres://a:1,b/d", None, "dbname=d host=a,b port=1,"),
+            ("postgres:///d", Some(("host", "%2Frun")), "dbname=d host=/run"),
         ] {
-            assert_eq!(
-                options_in(url).unwrap().iter().map(|(name, value)| format!("{name}={value}")).join(" "),
-                expected
-            );
+            let options = options_in(server, query.as_slice()).unwrap();
+            assert_eq!(options.iter().map(|(name, value)| format!("{name}={value}")).join(" "), expected);
         }
     }
 }

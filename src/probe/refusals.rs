@@ -1,0 +1,52 @@
+//! What a scenario may ask for that cannot be done to a real system from outside.
+
+use crate::scenario::{Effect, Event, KeyGroup, Setup, Start, When};
+use crate::units::Time;
+
+/// The field, and why. With `is_http`, the origin tells the cache how long to keep an entry.
+pub fn obstacle(setup: &Setup, is_http: bool) -> Option<(String, String)> {
+    if setup.replay().is_some() {
+        return Some(("clients.log".into(), "probe cannot replay a log: use `run`, or give a `rate`".into()));
+    }
+    let of_events =
+        setup.events.iter().enumerate().find_map(|(index, event)| {
+            in_event(event).map(|(field, cause)| (format!("events.{index}.{field}"), cause))
+        });
+    let mut cached = setup.fields.keys.iter().enumerate().filter(|(_, group)| group.is_cached());
+    of_events.or_else(|| {
+        cached.find_map(|(index, group)| {
+            in_group(group, is_http).map(|(field, cause)| (format!("keys.{index}.{field}"), cause.into()))
+        })
+    })
+}
+
+fn in_event(event: &Event) -> Option<(&'static str, String)> {
+    match event.effect {
+        Effect::Flush { .. } | Effect::CacheOutage { .. } | Effect::ServerCrash { .. } | Effect::Deploy { .. } => {
+            Some(("kind", format!("probe cannot apply a {} to the system under test: remove it", event.effect.name())))
+        }
+        _ if event.at == When::Expiry => {
+            let cause =
+                "probe cannot know the instant of \"expiry\", because caches round it: give a time at least 1s past it";
+            Some(("at", cause.into()))
+        }
+        _ => None,
+    }
+}
+
+fn in_group(group: &KeyGroup, is_http: bool) -> Option<(&'static str, &'static str)> {
+    let is_fractional = |span: Time| is_http && span.second() != span.seconds_begun();
+    let whole_seconds = "Cache-Control counts whole seconds, so round it";
+    let obstacles = [
+        (group.invalidations.0 > 0.0, "invalidations", "probe cannot delete from the cache under test: remove it"),
+        (group.start == Start::Staggered, "start", "probe cannot age entries: use \"warm\" or \"cold\""),
+        (is_fractional(group.ttl), "ttl", whole_seconds),
+        (group.expires_in.is_some_and(is_fractional), "expires_in", whole_seconds),
+        (
+            !is_http && group.first_expiry() != group.ttl,
+            "expires_in",
+            "with --postgres the service gives each entry its whole TTL: remove this, and run past the `ttl`",
+        ),
+    ];
+    obstacles.into_iter().find(|(applies, ..)| *applies).map(|(_, field, cause)| (field, cause))
+}
