@@ -62,7 +62,7 @@ impl Arguments {
             stale.into_iter().chain(bounds.without.iter().map(|name| ("without", name.clone()))).collect_vec();
         let command = changes.command("advise", &[path], &Selection::default(), &options);
         let blocks = advice::blocks(&scenario, &bounds, &advice);
-        files.publish(&scenario, &advice, &html::plain_report(&scenario, &blocks, &command))?;
+        files.publish(&scenario, &advice, &html::advice_report(&scenario, &advice, &blocks, &command))?;
         output.format.list(&advice::columns(), advice::values(&advice))?;
         output.show(blocks, &folder.join(PAGE))?;
         Ok(Status::Done)

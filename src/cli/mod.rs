@@ -16,7 +16,6 @@ mod sweep;
 mod validate;
 
 use crate::failure::{Failure, unless_interrupted, watch_signals};
-use crate::scenario::Fields;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use console::{Console, note};
 use std::io::Write;
@@ -123,7 +122,7 @@ fn execute(command: Command) -> Result<Status, Failure> {
         Command::Strategies(arguments) => arguments.execute(),
         Command::Init(arguments) => arguments.execute(),
         Command::Validate(arguments) => arguments.execute(),
-        Command::Schema => print(format!("{:#}\n", Fields::schema()).as_bytes()),
+        Command::Schema => print(format!("{:#}\n", crate::scenario::schema()).as_bytes()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "herdsim", &mut script);

@@ -8,8 +8,8 @@ mod sweep;
 
 pub use capacity::{Capacity, DEFAULT_CHECKS, Search, Tried};
 pub use pool::Pool;
-pub use range::Range;
-pub use results::{Contender, Point, Results, Run};
+pub use range::{Range, Scale, read_amount};
+pub use results::{Contender, Peak, Point, Results, Run};
 pub use sweep::{Axis, Grid, Shard};
 
 use crate::failure::Failure;

@@ -2,15 +2,18 @@
 
 use crate::failure::{Failure, unless_interrupted};
 use crate::sim::Progress;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::fmt::Write;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
 /// How far each thread may run ahead of the result that is awaited. It bounds the memory that results hold.
 const AHEAD: usize = 6;
 const TICKS_PER_JOB: u64 = 1_000;
+/// The rest stand for the requests that are still open at a run's end.
+const MOST_TICKS_WHILE_RUNNING: f64 = 900.0;
 
 pub struct Pool {
     threads: rayon::ThreadPool,
@@ -45,12 +48,15 @@ impl Pool {
                 pending.push_back(receiver);
                 self.threads.spawn_fifo(move || {
                     let shown = Cell::new(0);
+                    let reach = |ticks: u64| bar.inc(ticks.max(shown.get()) - shown.replace(ticks.max(shown.get())));
                     let progress = |done: f64| {
-                        let ticks = ((done * TICKS_PER_JOB as f64) as u64).max(shown.get());
-                        bar.inc(ticks - shown.replace(ticks));
+                        if !bar.is_hidden() {
+                            bar.set_message(status(done, bar.eta()));
+                        }
+                        reach((done.min(1.0) * MOST_TICKS_WHILE_RUNNING) as u64);
                     };
                     let result = work(job, &progress);
-                    progress(1.0);
+                    reach(TICKS_PER_JOB);
                     // Nobody listens any more after a failure.
                     let _ = sender.send(result);
                 });
@@ -72,10 +78,22 @@ fn wait_for<R>(receiver: &Receiver<Result<R, Failure>>) -> Result<R, Failure> {
     }
 }
 
+/// Past its `duration` a run waits for its last requests, and nothing says how long those will take.
+fn status(done: f64, left: Duration) -> String {
+    if done >= 1.0 {
+        "waiting for a run's last requests".into()
+    } else {
+        format!("about {:#} left", HumanDuration(left.max(Duration::from_secs(1))))
+    }
+}
+
 /// indicatif draws it only when standard error is a terminal.
 fn progress_bar(length: u64, quiet: bool) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("simulating {bar:50} {percent:>3}%  {eta} left").expect("the template is valid");
+    let style = ProgressStyle::with_template("simulating {bar:50} {done:>4}  {msg}").expect("the template is valid");
+    // indicatif would round up to 100%.
+    let style = style.with_key("done", |state: &ProgressState, out: &mut dyn Write| {
+        _ = write!(out, "{}%", (state.fraction() * 100.0) as u32)
+    });
     if quiet {
         ProgressBar::hidden()
     } else {

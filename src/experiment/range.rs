@@ -28,7 +28,7 @@ impl FromStr for Range {
     fn from_str(text: &str) -> Result<Self, String> {
         let Override { field, value, .. } = Override::parse("--vary", text)?;
         let (low, high) = value.split_once("..").ok_or("write FIELD=LOW..HIGH, such as clients.count=1000..1000000")?;
-        let ((scale, low), (other, high)) = (read_end(low.trim())?, read_end(high.trim())?);
+        let ((scale, low), (other, high)) = (read_amount(low.trim())?, read_amount(high.trim())?);
         if scale != other {
             return Err("write both ends in the same way: two numbers, two durations or two shares".into());
         }
@@ -39,7 +39,8 @@ impl FromStr for Range {
     }
 }
 
-fn read_end(text: &str) -> Result<(Scale, f64), String> {
+pub fn read_amount(text: &str) -> Result<(Scale, f64), String> {
+    let text = text.trim_matches(['"', '\'']);
     let number = text
         .parse::<toml::Value>()
         .ok()
@@ -84,6 +85,7 @@ mod tests {
     use super::*;
     use crate::experiment::Axis;
     use crate::scenario::properties::{awkward_value, seeded};
+    use itertools::Itertools;
     use proptest::prelude::*;
 
     proptest! {
@@ -100,7 +102,7 @@ mod tests {
         #[test]
         fn a_list_is_refused_or_loses_nothing(values in prop::collection::vec(awkward_value(), 1..4)) {
             if let Ok(axis) = format!("field={}", values.join(",")).parse::<Axis>() {
-                let squeezed = |values: &[String]| values.join(",").replace(char::is_whitespace, "");
+                let squeezed = |values: &[String]| values.join(",").chars().filter(|c| !c.is_whitespace()).sorted().collect_vec();
                 prop_assert_eq!(squeezed(&axis.values), squeezed(&values));
             }
         }

@@ -1,6 +1,6 @@
 //! What reports keep of a scenario's runs. Timelines are thinned as they arrive, so this stays small.
 
-use crate::metrics::{Evidence, Gap, Metric, Mode, Outcome, Row, Summary, Timeline};
+use crate::metrics::{Evidence, Gap, Metric, Mode, Outcome, Row, Second, Summary, Timeline};
 use crate::scenario::{Scenario, Setup};
 use crate::units::Time;
 use std::{collections::BTreeMap, sync::Arc};
@@ -14,13 +14,20 @@ pub struct Run {
     pub outcome: Outcome,
 }
 
-/// The peaks of one or more neighbouring seconds.
+/// The highest value in some seconds, and the first of them that had it.
+#[derive(Clone, Copy)]
+pub struct Peak {
+    pub value: f64,
+    pub second: u32,
+}
+
+/// One or more neighbouring seconds.
 #[derive(Clone, Copy, Default)]
 pub struct Point {
-    pub db_load: f64,
-    pub db_queries: f64,
-    pub p99: Option<f64>,
-    pub error_rate: Option<f64>,
+    pub db_load: Option<Peak>,
+    pub db_queries: Option<Peak>,
+    pub p99: Option<Peak>,
+    pub error_rate: Option<Peak>,
 }
 
 /// One strategy, or a probe's target, over all its runs.
@@ -55,8 +62,10 @@ impl Contender {
         self.runs.iter().find_map(|(row, _)| row.gap.as_ref())
     }
 
-    pub fn typical(&self) -> Summary {
-        Summary::typical(self.summaries())
+    /// Over all its runs: the share of requests that took longer than `limit`. `None` if there were none.
+    pub fn share_slower_than(&self, limit: Time) -> Option<f64> {
+        let (slower, all) = (self.latencies.range(limit + Time::TICK..), self.latencies.values().sum::<u64>());
+        (all > 0).then(|| slower.map(|(_, count)| count).sum::<u64>() as f64 / all as f64)
     }
 }
 
@@ -113,11 +122,15 @@ impl Results {
 
 fn thin(timeline: &Timeline, seconds_per_point: u32) -> Vec<Point> {
     let mut points = vec![Point::default(); timeline.length.div_ceil(seconds_per_point) as usize];
-    let raise = |peak: &mut Option<f64>, value: f64| *peak = Some(peak.map_or(value, |peak| peak.max(value)));
-    for second in timeline.seconds().take(timeline.length as usize) {
-        let (point, begun) = (&mut points[(second.second / seconds_per_point) as usize], second.begun);
-        point.db_load = point.db_load.max(second.activity.db_peak_load.into());
-        point.db_queries = point.db_queries.max(second.activity.db_queries as f64);
+    for Second { second, begun, activity } in timeline.seconds().take(timeline.length as usize) {
+        let point = &mut points[(second / seconds_per_point) as usize];
+        let raise = |peak: &mut Option<Peak>, value: f64| {
+            if peak.is_none_or(|peak| value > peak.value) {
+                *peak = Some(Peak { value, second });
+            }
+        };
+        raise(&mut point.db_load, activity.db_peak_load.into());
+        raise(&mut point.db_queries, activity.db_queries as f64);
         if begun.requests > 0 {
             raise(&mut point.p99, begun.p99.as_millis());
             raise(&mut point.error_rate, begun.failed as f64 / begun.requests as f64);

@@ -1,5 +1,6 @@
 //! A grid of scenarios, and slices of it.
 
+use super::range::{Scale, read_amount};
 use super::{Pool, Trial};
 use crate::failure::{Failure, unless_interrupted};
 use crate::metrics::Row;
@@ -15,7 +16,22 @@ const MOST_POINTS: usize = 100_000;
 #[derive(Clone, Debug)]
 pub struct Axis {
     pub field: String,
+    /// In rising order, if they have one.
     pub values: Vec<String>,
+    /// What kind of amount they are, if all are of one kind or "unlimited".
+    pub scale: Option<Scale>,
+}
+
+impl Axis {
+    fn new(field: String, mut values: Vec<String>) -> Self {
+        let limited = values.iter().filter(|value| !value.trim_matches('"').eq_ignore_ascii_case("unlimited"));
+        let scale = limited.map(|value| Some(read_amount(value).ok()?.0)).all_equal_value().ok().flatten();
+        if scale.is_some() {
+            let size = |value: &String| read_amount(value).map_or(f64::INFINITY, |(_, size)| size);
+            values.sort_by(|a, b| size(a).total_cmp(&size(b)));
+        }
+        Self { field, values, scale }
+    }
 }
 
 impl FromStr for Axis {
@@ -40,7 +56,7 @@ impl FromStr for Axis {
         } else if values.len() == 1 && value.contains("..") {
             Err("a sweep takes a list, FIELD=A,B,C; `herdsim capacity` takes a range".into())
         } else {
-            Ok(Self { field, values })
+            Ok(Self::new(field, values))
         }
     }
 }

@@ -1,27 +1,38 @@
 //! Which strategies did best: what users feel first, and then what the database carries. `docs/findings.md` has the rule.
 
+use crate::metrics::Figure::{self, Of};
 use crate::metrics::{Metric, Summary};
 use itertools::Itertools;
 
 /// One way in which a strategy can be worse than another.
 struct Harm {
+    /// The figures that show it.
+    shown_by: &'static [Figure],
     /// Its size in one run, given the number of requests to which counts are scaled.
     of: fn(&Summary, f64) -> f64,
     /// The most that still ties with the best.
     ties_with: fn(f64) -> f64,
 }
 
+const fn harm(shown_by: &'static [Figure], of: fn(&Summary, f64) -> f64, ties_with: fn(f64) -> f64) -> Harm {
+    Harm { shown_by, of, ties_with }
+}
+
 const HARMS: [Harm; 9] = [
-    Harm { of: |run, requests| run.or_zero(Metric::ErrorRate) * requests, ties_with: |best| 1.1 * best + chance(best) },
+    harm(
+        &[Of(Metric::ErrorRate)],
+        |run, requests| run.or_zero(Metric::ErrorRate) * requests,
+        |best| 1.1 * best + chance(best),
+    ),
     // One race can outdate thousands of answers, so these vary far more than their count suggests.
-    Harm { of: slow_or_outdated, ties_with: |best| 1.5 * best + chance(best) },
-    Harm { of: |run, _| run.or_zero(Metric::BadSeconds), ties_with: |best| 1.1 * best },
-    Harm { of: overload, ties_with: |best| 1.1 * best + 100.0 },
-    Harm { of: |run, _| run.or_zero(Metric::WorstP99), ties_with: |best| 1.1 * best + 1.0 },
-    Harm { of: |run, _| run.or_zero(Metric::Mean), ties_with: |best| 1.1 * best + 0.1 },
-    Harm { of: |run, _| run.or_zero(Metric::DbPeakLoad), ties_with: |best| 1.1 * best + 2.0 },
-    Harm { of: |run, _| run.or_zero(Metric::DbQueries), ties_with: |best| 1.1 * best + 2.0 },
-    Harm { of: |run, _| run.or_zero(Metric::MaxStaleness), ties_with: |best| 1.1 * best },
+    harm(&[Figure::Slow, Of(Metric::Outdated)], slow_or_outdated, |best| 1.5 * best + chance(best)),
+    harm(&[Of(Metric::BadSeconds)], |run, _| run.or_zero(Metric::BadSeconds), |best| 1.1 * best),
+    harm(&[Of(Metric::DbSaturated), Of(Metric::DbPeakLoad)], overload, |best| 1.1 * best + 100.0),
+    harm(&[Of(Metric::WorstP99)], |run, _| run.or_zero(Metric::WorstP99), |best| 1.1 * best + 1.0),
+    harm(&[Of(Metric::Mean)], |run, _| run.or_zero(Metric::Mean), |best| 1.1 * best + 0.1),
+    harm(&[Of(Metric::DbPeakLoad)], |run, _| run.or_zero(Metric::DbPeakLoad), |best| 1.1 * best + 2.0),
+    harm(&[Of(Metric::DbQueries)], |run, _| run.or_zero(Metric::DbQueries), |best| 1.1 * best + 2.0),
+    harm(&[Of(Metric::MaxStaleness)], |run, _| run.or_zero(Metric::MaxStaleness), |best| 1.1 * best),
 ];
 
 /// Two standard deviations of a count.
@@ -30,7 +41,7 @@ fn chance(count: f64) -> f64 {
 }
 
 fn slow_or_outdated(run: &Summary, requests: f64) -> f64 {
-    let slow = (run.or_zero(Metric::BadRequests) - run.or_zero(Metric::Failed)).max(0.0);
+    let slow = Figure::Slow.value(run).unwrap_or(0.0);
     (slow + run.or_zero(Metric::Outdated)) * requests / run[Metric::Requests].unwrap_or(requests).max(1.0)
 }
 
@@ -52,20 +63,25 @@ pub fn scores(strategies: &[Vec<&Summary>]) -> Vec<Score> {
     strategies.iter().map(|runs| Score(HARMS.each_ref().map(|harm| mean(runs, harm)))).collect()
 }
 
-/// Those of `candidates` that tie for first place, in their given order.
-pub fn leaders(scores: &[Score], mut candidates: Vec<usize>) -> Vec<usize> {
+/// Those of `candidates` that tie for first place, in their given order, and the figures that put the others out.
+pub fn leaders(scores: &[Score], mut candidates: Vec<usize>) -> (Vec<usize>, Vec<Figure>) {
+    let mut decided_by = Vec::new();
     for (step, harm) in HARMS.iter().enumerate() {
         let best = candidates.iter().map(|&candidate| scores[candidate].0[step]).fold(f64::INFINITY, f64::min);
+        let before = candidates.len();
         candidates.retain(|&candidate| scores[candidate].0[step] <= (harm.ties_with)(best));
+        if candidates.len() < before {
+            decided_by.extend(harm.shown_by);
+        }
     }
-    candidates
+    (candidates, decided_by)
 }
 
 /// The places of all the strategies, best first.
 pub fn best_first(strategies: &[Vec<&Summary>]) -> Vec<usize> {
     let (scores, mut left, mut order) = (scores(strategies), (0..strategies.len()).collect_vec(), Vec::new());
     while !left.is_empty() {
-        let next = leaders(&scores, left.clone());
+        let (next, _) = leaders(&scores, left.clone());
         left.retain(|candidate| !next.contains(candidate));
         order.extend(next);
     }

@@ -5,9 +5,11 @@ mod groups;
 mod merit;
 mod observed;
 mod recommendation;
+mod recovery;
 mod remarks;
 
 pub use merit::best_first;
+pub use recommendation::Pick;
 
 use crate::experiment::{Contender, Results};
 use crate::metrics::{Evidence, Metric, Row};
@@ -25,6 +27,7 @@ pub fn findings(results: &Results) -> Vec<String> {
         all.iter().filter_map(|contender| trouble(contender, scenario)).collect(),
         "The cause was the same for",
     ));
+    findings.extend(recovery::recovery(all));
     let hidden = all.iter().filter_map(|contender| groups::hidden_trouble(contender, scenario));
     findings.extend(merge_alike(hidden.collect(), "The same groups fared badly with"));
     for remark in remarks::REMARKS {

@@ -2,23 +2,58 @@
 
 use super::merit;
 use crate::experiment::{Contender, Results};
-use crate::metrics::{Gap, Metric, Summary};
+use crate::metrics::{Figure, Gap, Metric, Summary};
 use crate::scenario::{Effect, Setup};
 use crate::units::Time;
 use crate::units::words::{counted, listed, percent, quoted};
 use itertools::Itertools;
 
-pub fn recommend(results: &Results) -> Vec<String> {
-    let (all, mut sentences) = (&results.contenders, Vec::new());
-    let is_eligible =
-        |contender: &&Contender| contender.gap().is_none() && (all.len() == 1 || !rests_on_prewarming(contender));
-    let tested = all.iter().filter(is_eligible);
-    // A defence that acts early is tested even by a run that ends before the expiry, but against no stampede.
-    let (eligible, early): (Vec<_>, Vec<_>) =
-        tested.partition(|contender| all.len() == 1 || contender.setup.hot_groups_never_missed().is_empty());
-    if !eligible.is_empty() {
-        sentences.extend(pick(results, &eligible));
+/// The strategies that did best.
+pub struct Pick<'a> {
+    /// Those that met the stampede.
+    eligible: Vec<&'a Contender>,
+    /// The simplest first. If any copes, they all do.
+    pub leaders: Vec<&'a Contender>,
+    pub copes: bool,
+    /// The figures that put the others out, in that order.
+    pub decided_by: Vec<Figure>,
+}
+
+impl<'a> Pick<'a> {
+    /// `None` if no strategy met the stampede.
+    pub fn among(all: &'a [Contender]) -> Option<Self> {
+        let eligible = all.iter().filter(|each| is_tested(each, all) && !only_acted_early(each, all)).collect_vec();
+        let scores = merit::scores(&eligible.iter().map(|contender| contender.summaries().collect()).collect_vec());
+        let (places, decided_by) = merit::leaders(&scores, (0..eligible.len()).collect());
+        let complexity = |Contender { setup, .. }: &&Contender| {
+            setup.strategy.techniques.each().count()
+                + setup.variation.as_ref().map_or(0, |variation| variation.changes.len())
+        };
+        let mut leaders = places.into_iter().map(|place| eligible[place]).sorted_by_key(complexity).collect_vec();
+        let copes = leaders.iter().any(|leader| harm(leader).is_none());
+        leaders.retain(|leader| harm(leader).is_none() == copes);
+        (!eligible.is_empty()).then_some(Self { eligible, leaders, copes, decided_by })
     }
+
+    /// Whether there was a choice to make.
+    pub fn had_rivals(&self) -> bool {
+        self.leaders.len() < self.eligible.len()
+    }
+}
+
+fn is_tested(contender: &Contender, all: &[Contender]) -> bool {
+    contender.gap().is_none() && (all.len() == 1 || !rests_on_prewarming(contender))
+}
+
+/// A defence that acts early is tested even by a run that ends before the expiry, but against no stampede.
+fn only_acted_early(contender: &Contender, all: &[Contender]) -> bool {
+    is_tested(contender, all) && all.len() > 1 && !contender.setup.hot_groups_never_missed().is_empty()
+}
+
+pub fn recommend(results: &Results) -> Vec<String> {
+    let all = &results.contenders;
+    let mut sentences = Pick::among(all).map(|pick| announce(&pick, all)).unwrap_or_default();
+    let early = all.iter().filter(|contender| only_acted_early(contender, all)).collect_vec();
     if let Some(first) = early.first() {
         let never_missed = first.setup.hot_groups_never_missed();
         let names = listed(never_missed.iter().take(5).map(|name| quoted(name)));
@@ -59,18 +94,9 @@ fn not_tested(all: &[Contender], gap: &Gap) -> String {
     format!("{names}: not tested: {}.", gap.explain())
 }
 
-fn pick(results: &Results, eligible: &[&Contender]) -> Vec<String> {
-    let scores = merit::scores(&eligible.iter().map(|contender| contender.summaries().collect()).collect_vec());
-    let leaders = merit::leaders(&scores, (0..eligible.len()).collect()).into_iter().map(|place| eligible[place]);
-    let complexity = |Contender { setup, .. }: &&Contender| {
-        setup.strategy.techniques.each().count()
-            + setup.variation.as_ref().map_or(0, |variation| variation.changes.len())
-    };
-    let leaders = leaders.sorted_by_key(complexity).collect_vec();
-    let coping = leaders.iter().copied().filter(|leader| harm(leader).is_none()).collect_vec();
-    let among = if eligible.len() < results.contenders.len() { " of those tested" } else { "" };
-
-    let Some(winner) = coping.first() else {
+fn announce(Pick { eligible, leaders, copes, .. }: &Pick, all: &[Contender]) -> Vec<String> {
+    let among = if eligible.len() < all.len() { " of those tested" } else { "" };
+    if !copes {
         let (name, harm) = (&leaders[0].label, harm(leaders[0]).expect("it does not cope"));
         let alike = match &leaders[1..] {
             [] => String::new(),
@@ -82,13 +108,14 @@ fn pick(results: &Results, eligible: &[&Contender]) -> Vec<String> {
             false => format!("Every strategy{among} fails or misleads some requests, or has bad seconds."),
         };
         return vec![format!("{opening} The least bad is {name}, with {harm}.{alike}")];
-    };
+    }
+    let winner = leaders[0];
     let unprotected = eligible.iter().find(|contender| contender.label == "none" && winner.label != "none");
     let (name, case) = (&winner.label, case_for(winner, unprotected.copied()));
-    let verdict = match coping.len() {
+    let verdict = match leaders.len() {
         _ if eligible.len() == 1 => format!("{name} copes: {case}."),
         1 => format!("Pick {name}: {case}."),
-        _ => format!("{} tie. With {name}: {case}.", listed(coping.iter().map(|contender| &contender.label))),
+        _ => format!("{} tie. With {name}: {case}.", listed(leaders.iter().map(|contender| &contender.label))),
     };
     vec![verdict, scope(&winner.setup)]
 }

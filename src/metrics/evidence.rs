@@ -103,10 +103,13 @@ pub struct Evidence {
     pub peak_key_load: u64,
     /// Queries waiting or running in the last second of `duration`, at most.
     pub final_load: u64,
+    /// The fewest that were left at the end of any of the last ten seconds.
+    pub lasting_load: u64,
     /// Requests begun in the quietest whole second.
     pub quietest_second: Option<u64>,
-    /// When the first bad second began.
+    /// When the first and the last bad second began.
     pub first_bad_second: Option<u32>,
+    pub last_bad_second: Option<u32>,
     /// For a probe: what attempts got in place of their value, and how often.
     pub failures: BTreeMap<String, u64>,
     /// For a probe of several keys: queries that named none of them.

@@ -14,11 +14,11 @@ pub enum Unit {
 }
 
 macro_rules! metrics {
-    ($($(#[$doc:meta])* $variant:ident $name:literal $unit:ident,)*) => {
+    ($(#[doc = $doc:literal] $variant:ident $name:literal $unit:ident,)*) => {
         /// One column of `summary.csv`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
-        pub enum Metric { $($(#[$doc])* $variant,)* }
+        pub enum Metric { $(#[doc = $doc] $variant,)* }
 
         impl Metric {
             /// Every metric, in the order of `summary.csv`.
@@ -27,6 +27,11 @@ macro_rules! metrics {
             /// The name that checks use.
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
+            }
+
+            /// One sentence, for a reader who has never run herdsim.
+            pub(crate) fn meaning(self) -> &'static str {
+                match self { $(Self::$variant => $doc.trim(),)* }
             }
 
             pub(crate) fn unit(self) -> Unit {
@@ -41,19 +46,19 @@ metrics! {
     Requests "requests" Count,
     /// Requests whose last attempt failed.
     Failed "failed" Count,
-    /// Failed requests over all requests.
+    /// The share of requests that failed.
     ErrorRate "error_rate" Ratio,
     /// Attempts after the first.
     Retries "retries" Count,
-    /// First reads that found a fresh entry.
+    /// Attempts that found a fresh value in the cache.
     Hits "hits" Count,
-    /// First reads that found an entry past its TTL and served it.
+    /// Attempts that were answered from the cache with a value that had already expired.
     Stale "stale" Count,
-    /// First reads that found nothing to serve.
+    /// Attempts that found nothing to serve in the cache.
     Misses "misses" Count,
-    /// Answers whose query began to run before an invalidation that came before the attempt's first read.
+    /// Answers with an old value, though the row had changed before the attempt began.
     Outdated "outdated" Count,
-    /// Queries sent, whatever became of them.
+    /// Queries sent to the database over the whole run, whatever became of them.
     DbQueries "db_queries" Count,
     /// Queries sent while another for the same key was waiting or running.
     DbDuplicates "db_duplicates" Count,
@@ -61,35 +66,35 @@ metrics! {
     DbFailed "db_failed" Count,
     /// Most queries sent in one second.
     DbPeakQps "db_peak_qps" Count,
-    /// Most queries waiting or running at once.
+    /// The most queries waiting or running in the database at one moment.
     DbPeakLoad "db_peak_load" Count,
-    /// Time in which a query was waiting, or more ran than there are cores.
+    /// For how long the database had more queries than it could run at full speed.
     DbSaturated "db_saturated" Millis,
     /// Cache reads, writes, lock attempts and releases.
     CacheOps "cache_ops" Count,
-    /// Mean latency.
+    /// How long a request took on average.
     Mean "mean" Millis,
-    /// Median latency.
+    /// Half of all requests took at most this long.
     P50 "p50" Millis,
-    /// 90th percentile of latency.
+    /// 90% of all requests took at most this long.
     P90 "p90" Millis,
-    /// 99th percentile of latency.
+    /// 99% of all requests took at most this long.
     P99 "p99" Millis,
-    /// 99.9th percentile of latency.
+    /// 99.9% of all requests took at most this long.
     P999 "p999" Millis,
-    /// Highest latency.
+    /// How long the slowest request took.
     Max "max" Millis,
-    /// The highest p99 of any one second.
+    /// In the worst second, 99% of requests took at most this long. It shows a short stampede that a whole run hides.
     WorstP99 "worst_p99" Millis,
-    /// The furthest past its TTL that a first read found an entry to serve, or that a fallback was.
+    /// How long ago the stalest value that was served had expired.
     MaxStaleness "max_staleness" Millis,
-    /// Seconds in which over 1% of requests failed or exceeded `slo`, or in which the system stood still.
+    /// Seconds in which over 1% of requests failed or were slower than the SLO, or in which everything stood still.
     BadSeconds "bad_seconds" Count,
-    /// Whether the last tenth of the run was mostly good, and it did not end in five bad seconds.
+    /// Whether the run ended well: its last tenth was mostly good, and its last five seconds were not all bad.
     Recovered "recovered" Flag,
-    /// Requests that failed or exceeded `slo`.
+    /// Requests that failed or were slower than the SLO.
     BadRequests "bad_requests" Count,
-    /// Attempts that `stale-if-error` answered with an old value.
+    /// Attempts that were answered with an expired value because their load failed or was late.
     Fallbacks "fallbacks" Count,
     /// Loads that `shed` or `breaker` refused. They are not among the queries.
     Rejected "rejected" Count,
@@ -185,20 +190,6 @@ impl FromStr for Metric {
 pub struct Summary([Option<f64>; Metric::ALL.len()]);
 
 impl Summary {
-    /// Each metric's median over `runs`. A flag holds only if it does in every run.
-    pub fn typical<'a>(runs: impl Iterator<Item = &'a Self> + Clone) -> Self {
-        let mut typical = Self::default();
-        for &metric in Metric::ALL {
-            let mut values: Vec<f64> = runs.clone().filter_map(|run| run[metric]).collect();
-            values.sort_by(f64::total_cmp);
-            typical[metric] = values.first().map(|&lowest| match metric.unit() {
-                Unit::Flag => lowest,
-                _ => values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]),
-            });
-        }
-        typical
-    }
-
     /// A summary without the `tested` column shows at least whether anything was asked for and loaded.
     pub fn is_tested(&self) -> bool {
         [Metric::Tested, Metric::Requests].iter().all(|&metric| self[metric] != Some(0.0))

@@ -3,6 +3,7 @@
 mod coverage;
 mod evidence;
 mod excess;
+mod figure;
 mod groups;
 mod histogram;
 mod latency;
@@ -15,7 +16,7 @@ mod timeline;
 
 pub use coverage::{Exercise, Gap};
 pub use evidence::{Cause, Evidence, Source};
-pub use latency::percentile;
+pub use figure::{Figure, Spread};
 pub use metric::{Metric, Summary, Unit};
 pub use mode::Mode;
 pub use recent::RecentCounts;

@@ -6,6 +6,7 @@ use super::latency::{Distribution, Samples, percentile};
 use super::timeline::{Activity, Begun};
 use super::{Cause, Evidence, Exercise, Gap, Metric, Outcome, RecentCounts, Summary, Timeline};
 use crate::units::{Key, Time};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 /// What an attempt's first read found.
@@ -59,7 +60,6 @@ pub struct Recorder {
     /// Each group's hottest key, and what happened to it.
     hottest: Vec<(u32, Exercise)>,
     any_key: Exercise,
-    pub retries: u64,
     pub outdated: u64,
     fallbacks: u64,
     pub rejected: u64,
@@ -95,7 +95,6 @@ impl Recorder {
             max_staleness: Time::ZERO,
             saturated: Time::ZERO,
             spell: (Time::ZERO, Some(Time::ZERO)),
-            retries: 0,
             outdated: 0,
             fallbacks: 0,
             rejected: 0,
@@ -216,6 +215,10 @@ impl Recorder {
         self.activity.cache_ops += 1;
     }
 
+    pub fn retry_sent(&mut self) {
+        self.activity.retries += 1;
+    }
+
     #[inline(always)]
     pub fn first_read(&mut self, key: Key, found: Found) {
         if let Some(group) = self.groups.get_mut(key.group as usize) {
@@ -334,7 +337,7 @@ impl Recorder {
         for (metric, count) in [
             (Metric::Requests, requests),
             (Metric::Failed, failed),
-            (Metric::Retries, self.retries),
+            (Metric::Retries, activity(|row| row.retries).sum()),
             (Metric::Hits, activity(|row| row.hits).sum()),
             (Metric::Stale, activity(|row| row.stale).sum()),
             (Metric::Misses, activity(|row| row.misses).sum()),
@@ -385,6 +388,14 @@ impl Recorder {
             harmful_excess,
             quietest_second: whole_seconds.map(|second| second.begun.requests).min(),
             first_bad_second: bad.iter().position(|&bad| bad).map(|second| second as u32),
+            last_bad_second: bad.iter().rposition(|&bad| bad).map(|second| second as u32),
+            lasting_load: timeline
+                .seconds()
+                .take(bad.len())
+                .tail(10)
+                .map(|second| second.activity.db_load.into())
+                .min()
+                .unwrap_or(0),
             final_load: timeline.seconds().nth(bad.len() - 1).map_or(0, |last| last.activity.db_peak_load.into()),
             ..std::mem::take(&mut self.evidence)
         };

@@ -25,6 +25,7 @@ pub struct Activity {
     pub misses: u64,
     pub db_queries: u64,
     pub cache_ops: u64,
+    pub retries: u64,
     pub db_peak_load: u32,
     /// Queries still waiting or running at its end.
     pub db_load: u32,

@@ -189,7 +189,7 @@ impl<E: Engine> World<E> {
 
     pub(super) fn take_retry(&mut self) -> Option<Request> {
         let request = self.timers.take_retry()?;
-        self.recorder.retries += 1;
+        self.recorder.retry_sent();
         Some(Request { retries: request.retries + 1, ..request })
     }
 

@@ -1,7 +1,7 @@
 //! What `advise` found. Every figure is from the confirming runs.
 
 use super::records::{summary_columns, summary_values};
-use super::{Block, Cell, Table, Tone, terminal};
+use super::{Block, Cell, Table, Tone};
 use crate::advice::{ADVISED, Advice, Bounds, Entrant};
 use crate::findings::{harm_done, main_cause};
 use crate::metrics::Metric;
@@ -81,29 +81,19 @@ fn introduction(scenario: &Scenario, bounds: &Bounds, advice: &Advice) -> Vec<Bl
     vec![Block::Title(title), Block::Text(verdict, Tone::Plain), Block::Text(method, Tone::Faint)]
 }
 
-/// As many tables as it takes for each to fit a terminal.
 fn comparison(advice: &Advice) -> Vec<Block> {
-    let table = |entrants: &[&Entrant]| {
-        let mut table = Table::new(["bad requests in"], entrants.iter().map(|entrant| entrant.label.as_str()));
-        for (place, fault) in advice.faults.iter().enumerate() {
-            let cell = |entrant: &&Entrant| {
-                let is_sound = entrant.trials[place].as_ref().is_some_and(|runs| runs.most(Metric::BadSeconds) == 0.0);
-                Cell::new(show(entrant.bad_requests(place)), if is_sound { Tone::Plain } else { Tone::Bad })
-            };
-            table.rows.push([fault.name.into()].into_iter().chain(entrants.iter().map(cell)).collect());
-        }
-        table
-            .rows
-            .push(["all".into()].into_iter().chain(entrants.iter().map(|each| show(each.total()).into())).collect());
-        table
-    };
     let own = advice.listed.iter().map(|(entrant, _)| entrant).sorted_by(|a, b| a.total().total_cmp(&b.total()));
-    let (entrants, mut blocks) = ([&advice.advised].into_iter().chain(own).collect_vec(), Vec::new());
-    let mut left = &entrants[..];
-    while !left.is_empty() {
-        let fitting = (2..=left.len()).take_while(|&count| terminal::fits(&table(&left[..count]))).last().unwrap_or(1);
-        blocks.push(Block::Table(table(left.split_off(..fitting).unwrap_or_default())));
+    let entrants = [&advice.advised].into_iter().chain(own).collect_vec();
+    let mut table = Table::new(["bad requests in"], entrants.iter().map(|entrant| entrant.label.as_str()));
+    for (place, fault) in advice.faults.iter().enumerate() {
+        let cell = |entrant: &&Entrant| {
+            let is_sound = entrant.trials[place].as_ref().is_some_and(|runs| runs.most(Metric::BadSeconds) == 0.0);
+            Cell::new(show(entrant.bad_requests(place)), if is_sound { Tone::Plain } else { Tone::Bad })
+        };
+        table.rows.push([fault.name.into()].into_iter().chain(entrants.iter().map(cell)).collect());
     }
+    table.rows.push(["all".into()].into_iter().chain(entrants.iter().map(|each| show(each.total()).into())).collect());
+    let mut blocks = vec![Block::Table(table)];
     for (entrant, why) in advice.listed.iter().filter_map(|(entrant, why)| Some((entrant, (*why)?))) {
         blocks.push(Block::Text(format!("{} could not be advised, since it {why}.", entrant.label), Tone::Faint));
     }

@@ -1,6 +1,7 @@
 //! What a report is made of, whatever draws it. All text in it is plain, and may be a user's.
 
-use crate::metrics::{Metric, Summary};
+use crate::metrics::{Figure, Metric, Spread};
+use itertools::Itertools;
 
 pub enum Block {
     Title(String),
@@ -33,14 +34,15 @@ impl Cell {
         Self { text: text.into(), tone }
     }
 
-    /// A metric's value, marked if it is bad in itself.
-    pub fn metric(summary: &Summary, metric: Metric) -> Self {
-        let bad = match metric {
-            Metric::ErrorRate | Metric::BadSeconds => summary.or_zero(metric) > 0.0,
-            Metric::Recovered => summary[metric] == Some(0.0),
+    /// A figure's typical value, marked if it is bad in itself.
+    pub fn figure(figure: Figure, spread: Option<Spread>) -> Self {
+        let value = spread.map(|spread| spread.typical);
+        let bad = match figure {
+            Figure::Of(Metric::ErrorRate | Metric::BadSeconds) => value > Some(0.0),
+            Figure::Of(Metric::Recovered) => value == Some(0.0),
             _ => false,
         };
-        Self::new(summary.show(metric), if bad { Tone::Bad } else { Tone::Plain })
+        Self::new(figure.show(value), if bad { Tone::Bad } else { Tone::Plain })
     }
 }
 
@@ -50,11 +52,14 @@ impl<T: Into<String>> From<T> for Cell {
     }
 }
 
+#[derive(Clone)]
 pub struct Table {
     pub header: Vec<String>,
     /// This many columns on the left hold words. The rest hold figures, and align to the right.
     pub word_columns: usize,
     pub rows: Vec<Vec<Cell>>,
+    /// The places of the rows that did best.
+    pub picked: Vec<usize>,
 }
 
 impl Table {
@@ -62,18 +67,59 @@ impl Table {
         let mut header: Vec<String> = words.into_iter().map(String::from).collect();
         let word_columns = header.len();
         header.extend(figures.into_iter().map(String::from));
-        Self { header, word_columns, rows: Vec::new() }
+        Self { header, word_columns, rows: Vec::new(), picked: Vec::new() }
     }
-}
 
-/// A metric's name at the head of a column.
-pub fn heading(metric: Metric) -> &'static str {
-    match metric {
-        Metric::DbQueries => "db queries",
-        Metric::DbPeakLoad => "peak load",
-        Metric::ErrorRate => "errors",
-        Metric::WorstP99 => "worst p99",
-        Metric::BadSeconds => "bad secs",
-        other => other.name(),
+    /// Adds a faint row about the one above, with `cells` at its right end.
+    pub fn add_aside(&mut self, label: &str, cells: impl Iterator<Item = String>) {
+        let cells = cells.collect_vec();
+        let mut row = vec![String::new(); self.header.len() - cells.len()];
+        row[self.word_columns - 1] = format!("  {label}");
+        self.rows.push(row.into_iter().chain(cells).map(|text| Cell::new(text, Tone::Faint)).collect());
+    }
+
+    /// Adds how far the runs behind the row above differ, if they do. `stacked` takes two narrow rows for one wide one.
+    pub fn add_range(&mut self, spreads: &[(Figure, Option<Spread>)], stacked: bool) {
+        let ends = |&(figure, spread): &(Figure, Option<Spread>)| {
+            let spread = spread?;
+            Some([spread.lowest, spread.highest].map(|end| figure.show(Some(end)))).filter(|[low, high]| low != high)
+        };
+        let ranges = spreads.iter().map(ends).collect_vec();
+        let each = |text: fn(&[String; 2]) -> String| {
+            ranges.iter().map(move |ends| ends.as_ref().map(text).unwrap_or_default())
+        };
+        match (ranges.iter().any(Option::is_some), stacked) {
+            (false, _) => {}
+            (true, false) => self.add_aside("range", each(|ends| ends.join("–"))),
+            (true, true) => {
+                self.add_aside("lowest", each(|[lowest, _]| lowest.clone()));
+                self.add_aside("highest", each(|[_, highest]| highest.clone()));
+            }
+        }
+    }
+
+    /// A copy with only these columns, in rising order.
+    pub fn with_columns(&self, columns: &[usize]) -> Self {
+        Self {
+            header: columns.iter().map(|&column| self.header[column].clone()).collect(),
+            word_columns: columns.iter().filter(|&&column| column < self.word_columns).count(),
+            rows: self.rows.iter().map(|row| columns.iter().map(|&column| row[column].clone()).collect()).collect(),
+            picked: self.picked.clone(),
+        }
+    }
+
+    pub fn without_empty_columns(&self) -> Self {
+        let is_used =
+            |&column: &usize| column == 0 || self.rows.iter().any(|row| !["", "-"].contains(&&*row[column].text));
+        self.with_columns(&(0..self.header.len()).filter(is_used).collect_vec())
+    }
+
+    /// Plain text marks a picked row with a star after its name.
+    pub fn starred(&self) -> Self {
+        let mut table = self.clone();
+        for &row in &self.picked {
+            table.rows[row][0].text += " *";
+        }
+        table
     }
 }

@@ -9,7 +9,7 @@ pub fn render(blocks: &[Block]) -> String {
         Block::Title(text) => format!("## {}", escape(text)),
         Block::Heading(text) => format!("### {}", escape(text)),
         Block::Text(text, tone) => cell(&Cell::new(text, *tone)),
-        Block::Table(table) => draw_table(table),
+        Block::Table(table) => draw_table(&table.starred()),
         Block::Bullets(items) => items.iter().map(|item| format!("- {}", with_code(item))).join("\n"),
         Block::Drawing(lines) => lines.iter().map(|(line, _)| format!("    {}", printable(line))).join("\n"),
     };

@@ -15,7 +15,9 @@ pub mod records;
 pub mod results;
 pub mod run_files;
 mod sparklines;
+mod strategy_table;
 pub mod sweep;
+mod sweep_answer;
 pub mod terminal;
 pub mod verdicts;
 

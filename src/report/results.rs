@@ -1,18 +1,12 @@
 //! The comparison of strategies that `run`, `live` and `probe` report.
 
-use super::document::heading;
-use super::{Block, Cell, Table, Tone, sparklines, terminal};
-use crate::experiment::{Contender, Results};
+use super::{Block, Tone, sparklines, strategy_table};
+use crate::experiment::Results;
 use crate::findings::findings;
-use crate::metrics::{Metric, Summary};
 use crate::scenario::{Effect, Fields, Scope, Setup, Traffic, Variation};
 use crate::units::Time;
 use crate::units::words::{counted, listed, percent, quoted, significant};
 use itertools::Itertools;
-
-/// The columns after the queries and their cut.
-const COLUMNS: [Metric; 6] =
-    [Metric::DbPeakLoad, Metric::ErrorRate, Metric::P50, Metric::P99, Metric::WorstP99, Metric::Stale];
 
 /// The whole report, as the terminal and Markdown show it.
 pub fn blocks(results: &Results) -> Vec<Block> {
@@ -81,7 +75,6 @@ pub fn explanation(results: &Results) -> [Block; 2] {
 
 /// The table, and what it rests on.
 pub fn comparison(results: &Results) -> Vec<Block> {
-    let table = Some(table(results, false)).filter(terminal::fits).unwrap_or_else(|| table(results, true));
     let replaced = &results.mode.replaced;
     let lag =
         results.contenders.iter().flat_map(|contender| &contender.runs).map(|(_, evidence)| evidence.worst_lag).max();
@@ -92,7 +85,7 @@ pub fn comparison(results: &Results) -> Vec<Block> {
             format!("herdsim sent some requests up to {} late; their latency includes that.", lag.rounded())
         }),
     ];
-    [Block::Table(table)]
+    strategy_table::blocks(results)
         .into_iter()
         .chain(notes.into_iter().flatten().map(|note| Block::Text(note, Tone::Faint)))
         .chain(variants(results.contenders.iter().map(|contender| &*contender.setup), &[]))
@@ -121,78 +114,6 @@ pub fn variants<'a>(setups: impl Iterator<Item = &'a Setup>, varied: &[&str]) ->
     };
     let lines = setups.filter_map(describe).collect_vec();
     if lines.is_empty() { Vec::new() } else { vec![Block::Heading("Variants".into()), Block::Bullets(lines)] }
-}
-
-/// With `stacked`, a range takes two narrow lines and not one wide one.
-fn table(results: &Results, stacked: bool) -> Table {
-    let mut table =
-        Table::new(["strategy"], [heading(Metric::DbQueries), "vs none"].into_iter().chain(COLUMNS.map(heading)));
-    let unprotected = results
-        .contenders
-        .iter()
-        .find(|contender| contender.label == "none" && contender.gap().is_none())
-        .map(Contender::typical);
-    let row = |label: Cell, cut: Cell, cell: &dyn Fn(Metric) -> Cell| {
-        [label, cell(Metric::DbQueries), cut].into_iter().chain(COLUMNS.map(cell)).collect_vec()
-    };
-    let aside = |label: &str, text: &dyn Fn(Metric) -> String| {
-        row(Cell::new(format!("  {label}"), Tone::Faint), Cell::default(), &|metric| {
-            Cell::new(text(metric), Tone::Faint)
-        })
-    };
-    for contender in &results.contenders {
-        let typical = contender.typical();
-        let cut = unprotected.as_ref().filter(|_| contender.label != "none").and_then(|none| cut(&typical, none));
-        let cell = |metric| match typical[metric] {
-            Some(worst) if metric == Metric::WorstP99 && worst > results.scenario.fields.slo.as_millis() => {
-                Cell::new(typical.show(metric), Tone::Bad)
-            }
-            _ => Cell::metric(&typical, metric),
-        };
-        // Fewer queries than `none` mean nothing if the stampede never came.
-        let cut = if contender.gap().is_some() {
-            Cell::new("not tested", Tone::Bad)
-        } else {
-            cut.unwrap_or("-".into()).into()
-        };
-        table.rows.push(row(contender.label.as_str().into(), cut, &cell));
-
-        let range = |metric: Metric| {
-            let (low, high) = contender.summaries().filter_map(|run| run[metric]).minmax().into_option().unzip();
-            Some([metric.show(low), metric.show(high)]).filter(|[low, high]| low != high)
-        };
-        let end = |metric, end: usize| range(metric).map(|ends| ends[end].clone()).unwrap_or_default();
-        match (COLUMNS.into_iter().chain([Metric::DbQueries]).any(|metric| range(metric).is_some()), stacked) {
-            (true, false) => {
-                table.rows.push(aside("range", &|metric| range(metric).map(|ends| ends.join("–")).unwrap_or_default()))
-            }
-            (true, true) => table
-                .rows
-                .extend([aside("lowest", &|metric| end(metric, 0)), aside("highest", &|metric| end(metric, 1))]),
-            (false, _) => {}
-        }
-        if !contender.predicted.is_empty() {
-            let predicted = Summary::typical(contender.predicted.iter());
-            table.rows.push(aside("predicted", &|metric| predicted.show(metric)));
-        }
-    }
-    table
-}
-
-fn cut(summary: &Summary, unprotected: &Summary) -> Option<String> {
-    let change = summary[Metric::DbQueries]? / unprotected[Metric::DbQueries].filter(|&queries| queries > 0.0)? - 1.0;
-    Some(signed_percent(change))
-}
-
-pub fn signed_percent(change: f64) -> String {
-    match change.abs() {
-        size if size < 0.000_5 => "0%".into(),
-        size => format!(
-            "{}{}",
-            if change < 0.0 { '-' } else { '+' },
-            percent(if size < 0.1 { (size * 1e3).round() / 1e3 } else { size })
-        ),
-    }
 }
 
 fn defaults(results: &Results) -> Option<String> {

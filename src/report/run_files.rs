@@ -32,7 +32,8 @@ impl RunFiles {
             FILES.map(|(name, kind)| Draft::open(folder.join(name), kind));
         let mut files =
             Self { summary: summary?, groups: groups?, timeline: timeline?, latency: latency?, report: report? };
-        let columns = "second,requests,failed,hits,stale,misses,db_queries,db_peak_load,cache_ops,p50_ms,p99_ms,max_ms";
+        let columns =
+            "second,requests,failed,hits,stale,misses,db_queries,db_peak_load,cache_ops,p50_ms,p99_ms,max_ms,retries";
         writeln!(files.timeline, "scenario,strategy,seed,{columns}")?;
         writeln!(files.latency, "scenario,strategy,seed,latency_ms,count")?;
         Ok(files)
@@ -67,6 +68,7 @@ impl RunFiles {
             for time in [begun.p50, begun.p99, begun.max] {
                 line.millis((begun.requests > 0).then_some(time));
             }
+            line.count(Some(activity.retries));
             self.timeline.write_all(line.end())?;
         }
         for &(latency, count) in &outcome.latencies {

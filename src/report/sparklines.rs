@@ -36,7 +36,7 @@ pub fn blocks(results: &Results) -> Vec<Block> {
         .contenders
         .iter()
         .flat_map(|contender| &contender.points)
-        .map(|point| point.db_load)
+        .filter_map(|point| Some(point.db_load?.value))
         .fold(0.0, f64::max);
     let load = |contender: &Contender| {
         let peaks = (0..COLUMNS).map(|column| peak_load(results, contender, column)).collect_vec();
@@ -62,9 +62,10 @@ pub fn blocks(results: &Results) -> Vec<Block> {
                 Metric::Max.show(slowest)
             )
         };
+        let pooled = if fields.runs.0 > 1 { " of all runs" } else { "" };
         let ticks = (0..=scale.bins()).step_by(scale.bins_per_decade).map(|bin| (bin, scale.edge(bin)));
         blocks.extend([
-            Block::Heading("Latency (requests, log scale; then the slowest)".into()),
+            Block::Heading(format!("Latency (requests{pooled}, log scale; then the slowest)")),
             drawing(&histogram, axis(ticks)),
         ]);
     }
@@ -77,7 +78,7 @@ fn peak_load(results: &Results, contender: &Contender, column: usize) -> f64 {
         (results.scenario.fields.duration.seconds_begun() as usize, results.seconds_per_point() as usize);
     let [first, end] = [column, column + 1].map(|edge| edge * seconds / COLUMNS / per_point);
     let end = if column + 1 == COLUMNS { contender.points.len() } else { end.max(first + 1) };
-    contender.points[first..end].iter().map(|point| point.db_load).fold(0.0, f64::max)
+    contender.points[first..end].iter().filter_map(|point| Some(point.db_load?.value)).fold(0.0, f64::max)
 }
 
 fn bar(value: f64, top: f64) -> char {

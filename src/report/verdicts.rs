@@ -1,11 +1,10 @@
 //! What the gate found: checks, and the comparison with a baseline.
 
-use super::results::signed_percent;
 use super::{Block, Cell, Table, Tone};
 use crate::gate::{Change, Compared, Comparison, Direction, Judgement, Standing, Verdict};
 use crate::metrics::{Gap, Unit};
 use crate::units::Share;
-use crate::units::words::{counted, listed};
+use crate::units::words::{counted, listed, signed_percent};
 use itertools::Itertools;
 
 const NOT_TESTED: &str = "NOT TESTED";

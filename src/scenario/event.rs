@@ -3,7 +3,7 @@
 use super::error::{Fault, above_zero, in_range};
 use super::{Fields, limits};
 use crate::units::words::{listed, unknown};
-use crate::units::{Count, Delay, Number, Share, Time};
+use crate::units::{Count, Delay, Number, Share, Time, not_zero};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Value;
@@ -19,6 +19,7 @@ pub struct EventFields {
     kind: Kind,
     /// surge, cache-outage, db-slowdown, db-outage, server-crash: how long it lasts. By default, for ever.
     #[serde(rename = "for")]
+    #[schemars(transform = not_zero)]
     lasts: Option<Time>,
     /// burst, surge, flush: the key group. By default all, by weight.
     keys: Option<String>,
@@ -36,12 +37,15 @@ pub struct EventFields {
     /// db-outage: how long a new query takes to fail. By default 0s.
     latency: Option<Delay>,
     /// db-slowdown: how many times slower.
+    #[schemars(transform = not_zero)]
     factor: Option<Number>,
     /// server-crash: how many servers. By default 1.
+    #[schemars(transform = not_zero)]
     count: Option<Count>,
     /// deploy: the time from one batch to the next.
     every: Option<Time>,
     /// deploy: servers in a batch. By default 1.
+    #[schemars(transform = not_zero)]
     batch: Option<Count>,
     /// deploy: how long a batch takes no new attempt. By default 0s.
     down: Option<Time>,

@@ -5,10 +5,9 @@ use super::replay::{Log, Replay};
 use super::{Band, variants};
 use crate::strategy::{Settings, Strategy};
 use crate::units::words::counted;
-use crate::units::{Count, Delay, Limit, Number, Rate, Share, Time};
-use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use crate::units::{Count, Delay, Limit, Number, Rate, Share, Time, not_zero};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -23,6 +22,7 @@ pub struct Fields {
     /// Requests begin from time 0 until this. Only with a log may it be left out.
     #[serde(default)]
     #[schemars(!default)]
+    #[schemars(transform = not_zero)]
     pub duration: Time,
     /// What to compare: `none`, techniques joined by `+`, or variants. By default the examples, and every variant.
     #[schemars(example = Strategy::DEFAULTS)]
@@ -32,9 +32,11 @@ pub struct Fields {
     pub seed: Count,
     /// How many runs of each strategy.
     #[serde(default = "one")]
+    #[schemars(transform = not_zero)]
     pub runs: Count,
     /// A slower request counts toward a bad second.
     #[serde(default = "one_second")]
+    #[schemars(transform = not_zero)]
     pub slo: Time,
     pub clients: Clients,
     pub keys: Vec<KeyGroup>,
@@ -62,24 +64,6 @@ impl Fields {
     pub fn timeouts_cancel_loads(&self) -> bool {
         self.clients.on_timeout == OnTimeout::Cancel && self.servers.on_cancel != OnCancel::Finish
     }
-
-    /// Draft 7, which is what editors' TOML support reads.
-    pub fn schema() -> serde_json::Value {
-        let generator = SchemaSettings::draft07().with_transform(RecursiveTransform(forbid_null)).into_generator();
-        generator.into_root_schema_for::<Self>().to_value()
-    }
-}
-
-/// TOML has no null: a field without a value is left out.
-fn forbid_null(schema: &mut Schema) {
-    if schema.get("default").is_some_and(Value::is_null) {
-        schema.remove("default");
-    }
-    for (keyword, null) in [("type", json!("null")), ("anyOf", json!({ "type": "null" }))] {
-        if let Some(choices) = schema.get_mut(keyword).and_then(Value::as_array_mut) {
-            choices.retain(|choice| *choice != null);
-        }
-    }
 }
 
 /// Who sends requests. Give `rate`, or `count` and `think`, or `log`.
@@ -87,13 +71,16 @@ fn forbid_null(schema: &mut Schema) {
 #[serde(default, deny_unknown_fields)]
 pub struct Clients {
     /// Closed loop: how many clients. Each waits for its outcome, then thinks.
+    #[schemars(transform = not_zero)]
     pub count: Option<Count>,
     /// Closed loop: a client's pause between requests.
+    #[schemars(transform = not_zero)]
     pub think: Option<Delay>,
     /// Open loop: Poisson arrivals a second, or a curve such as { "0s" = 200, "10m" = 900 }.
     pub rate: Option<Rate>,
     pub log: Option<Log>,
     /// For each attempt.
+    #[schemars(transform = not_zero)]
     pub timeout: Time,
     pub on_timeout: OnTimeout,
     /// Further attempts after an error or a timeout.
@@ -103,6 +90,7 @@ pub struct Clients {
     /// The pause before the first retry.
     pub backoff: Delay,
     /// Each further retry pauses this many times longer.
+    #[schemars(transform = not_zero)]
     pub backoff_factor: Number,
 }
 
@@ -148,6 +136,7 @@ pub struct KeyGroup {
     /// How events and `--set` refer to the group.
     pub name: String,
     /// How long an entry stays fresh.
+    #[schemars(transform = not_zero)]
     pub ttl: Time,
     /// How long one load takes on an idle database.
     pub query: Delay,
@@ -159,6 +148,7 @@ pub struct KeyGroup {
     pub logged: Option<Arc<[Band]>>,
     /// Keys in the group.
     #[serde(default = "one")]
+    #[schemars(transform = not_zero)]
     pub count: Count,
     /// Rank r is picked in proportion to r^-zipf; 0 is uniform. By default 1.
     pub zipf: Option<Number>,
@@ -240,8 +230,10 @@ pub enum Start {
 #[serde(default, deny_unknown_fields)]
 pub struct Servers {
     /// Each attempt goes to a random one that is up.
+    #[schemars(transform = not_zero)]
     pub count: Count,
     /// Attempts that one server works on at once; others wait.
+    #[schemars(transform = not_zero)]
     pub threads: Limit<Count>,
     pub on_cancel: OnCancel,
 }
@@ -272,6 +264,7 @@ pub struct Cache {
     /// Of each read, write, lock attempt and release. By default 1ms, but a per-server cache reads and writes in 0s.
     pub latency: Option<Delay>,
     /// Entries in each copy. A write past that evicts the least recently used.
+    #[schemars(transform = not_zero)]
     pub capacity: Limit<Count>,
     pub local: Option<LocalTier>,
 }
@@ -281,9 +274,11 @@ pub struct Cache {
 #[serde(deny_unknown_fields)]
 pub struct LocalTier {
     /// How long a server keeps a value. Invalidations do not reach it meanwhile.
+    #[schemars(transform = not_zero)]
     pub ttl: Time,
     /// Entries in each server.
     #[serde(default)]
+    #[schemars(transform = not_zero)]
     pub capacity: Limit<Count>,
 }
 
@@ -314,14 +309,17 @@ pub enum Scope {
 #[serde(default, deny_unknown_fields)]
 pub struct Database {
     /// Queries running at once, over all servers; others wait.
+    #[schemars(transform = not_zero)]
     pub connections: Count,
     /// More running queries than this share the cores, and all slow down.
+    #[schemars(transform = not_zero)]
     pub cores: Limit<Count>,
     /// Most queries waiting; one more fails at once.
     pub queue: Limit<Count>,
     /// Longest wait for a connection.
     pub wait: Limit<Time>,
     /// Longest wait for a result, from sending. A running query runs on.
+    #[schemars(transform = not_zero)]
     pub timeout: Limit<Time>,
 }
 

@@ -8,6 +8,7 @@ mod overrides;
 mod popularity;
 mod presets;
 mod replay;
+mod schema;
 mod selection;
 mod setup;
 mod source;
@@ -23,6 +24,7 @@ pub use overrides::Override;
 pub use popularity::Band;
 pub use presets::{PRESETS, Preset, unguarded_hint};
 pub use replay::Replay;
+pub use schema::schema;
 pub use selection::{DEFAULT_LABEL, Selection};
 pub use setup::{Setup, Variation};
 pub use source::Source;
@@ -38,7 +40,7 @@ use std::sync::Arc;
 /// A valid scenario: traffic, keys, servers, a database and what happens to them.
 #[derive(Clone, Debug)]
 pub struct Scenario {
-    source: Source,
+    pub(crate) source: Source,
     /// With every default filled in.
     pub(crate) fields: Arc<Fields>,
     /// The scenario with no defence and no variant's changes.

@@ -3,7 +3,7 @@
 use super::error::{Fault, in_range};
 use super::{Band, Fields, Start, limits};
 use crate::log::{Format, Input, Line, Names, Trace};
-use crate::units::{Count, Number, Time};
+use crate::units::{Count, Number, Time, not_zero};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
@@ -29,6 +29,7 @@ pub struct Log {
     pub warmup: Time,
     /// Plays the log this many times faster. TTLs stay as they are.
     #[serde(default = "super::fields::unity")]
+    #[schemars(transform = not_zero)]
     pub speed: Number,
 }
 

@@ -72,6 +72,20 @@ impl Source {
         self.build(&given, selection).map_err(|fault| self.place(fault, &given))
     }
 
+    /// Each field that the command line changed: its value in the file if it has one there, and its new value.
+    pub fn changes(&self) -> Vec<(&str, Option<String>, &str)> {
+        let written: Table = self.text.parse().unwrap_or_default();
+        let in_file = |field: &str| {
+            let path = Override::path(field, &written).ok()?;
+            let first = written.get(path.first()?)?;
+            let value = path[1..]
+                .iter()
+                .try_fold(first, |within, step| within.get(step).or_else(|| within.get(step.parse::<usize>().ok()?)))?;
+            Some(value.as_str().map_or_else(|| value.to_string(), String::from))
+        };
+        self.overrides.iter().map(|change| (&*change.field, in_file(&change.field), &*change.value)).collect()
+    }
+
     fn build(&self, given: &Table, selection: &Selection) -> Result<Scenario, Fault> {
         let plain = validate::tables(given)?;
         let common = variants::common_values(&plain, given)?;
@@ -81,7 +95,7 @@ impl Source {
         }
         let narrowed = self.overrides.iter().any(|change| change.field.starts_with("strategies"));
         let Selected { setups, rules, gate } = selection.apply(&plain, &common, &variants, narrowed)?;
-        for setup in &setups {
+        for setup in setups.iter().filter(|setup| !setup.variation.as_ref().is_some_and(|own| own.is_declared)) {
             validate::whole(setup).map_err(|fault| fault.of(setup))?;
         }
         let setups = setups.into_iter().map(Arc::new).collect();

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 const STEPS_BETWEEN_CHECKS: u32 = 16_384;
 
-/// Is told now and then how far a run is, from 0 to 1.
+/// Is told now and then how much of a run's `duration` has passed. It stays at 1 while the last requests end.
 pub type Progress<'a> = &'a dyn Fn(f64);
 
 /// How a run stands.

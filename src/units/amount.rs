@@ -3,6 +3,7 @@
 use super::{Time, words::quoted};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::json;
 use std::{borrow::Cow, str::FromStr};
 use toml::Value;
 
@@ -187,4 +188,12 @@ impl<T: JsonSchema> JsonSchema for Limit<T> {
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         json_schema!({ "anyOf": [generator.subschema_for::<T>(), { "const": "unlimited" }] })
     }
+}
+
+/// For the schema of a number or a duration that cannot be zero.
+pub fn not_zero(schema: &mut Schema) {
+    schema.insert(
+        "not".into(),
+        json!({ "title": "zero", "type": ["number", "string"], "maximum": 0, "pattern": "^[^1-9]*0[^1-9]*$" }),
+    );
 }

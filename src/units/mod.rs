@@ -8,7 +8,7 @@ pub mod text;
 mod time;
 pub mod words;
 
-pub use amount::{Count, Extent, Limit, Number, Share};
+pub use amount::{Count, Extent, Limit, Number, Share, not_zero};
 pub use delay::Delay;
 pub use random::{Batched, Random, Stream};
 pub use rate::Rate;

@@ -70,6 +70,15 @@ impl Time {
         Self::secs(second.into())
     }
 
+    /// An instant of a run, such as `90s` or `1h 30m 5s`.
+    pub fn on_clock(self) -> String {
+        if self < Self::secs(120) {
+            self.rounded()
+        } else {
+            humantime::format_duration(Self::start_of(self.second()).into()).to_string()
+        }
+    }
+
     /// Three significant digits and one unit, for people.
     pub fn rounded(self) -> String {
         const UNITS: [(f64, f64, &str); 5] =

@@ -27,6 +27,15 @@ pub fn percent(ratio: f64) -> String {
     }
 }
 
+/// A relative change, such as "-12.5%".
+pub fn signed_percent(change: f64) -> String {
+    match (change.abs(), if change < 0.0 { '-' } else { '+' }) {
+        (..0.000_5, _) => "0%".into(),
+        (size @ ..0.1, sign) => format!("{sign}{}", percent((size * 1e3).round() / 1e3)),
+        (size, sign) => format!("{sign}{}", percent(size)),
+    }
+}
+
 /// "1 query", "2,000 queries".
 pub fn counted(count: f64, one: &str, many: &str) -> String {
     format!("{} {}", significant(count), if count == 1.0 { one } else { many })

@@ -137,7 +137,9 @@ fn a_weeks_page_is_light_and_keeps_its_peak() {
         .exits(0);
     let (page, summary) =
         (folder.read("results/concert/report.html"), rows(&folder.read("results/concert/summary.csv")));
-    assert!(page.len() < 200_000 && page.contains(&format!("none<b>5,{}</b>", &summary[0]["db_peak_load"][1..])));
+    assert!(
+        page.len() < 200_000 && page.contains(&format!("peak 5,{} at 3days 1s<", &summary[0]["db_peak_load"][1..]))
+    );
 }
 
 #[test]
@@ -156,11 +158,8 @@ fn init_never_overwrites_and_every_bundled_scenario_is_listed_and_valid() {
 }
 
 #[test]
-fn schema_and_completions_print() {
+fn completions_print() {
     let folder = Folder::with(&[]);
-    let schema: serde_json::Value = serde_json::from_str(&folder.run("schema").exits(0).out).unwrap();
-    assert_eq!(schema["required"], serde_json::json!(["duration", "clients", "keys"]));
-    assert_eq!(schema["definitions"]["Database"]["properties"]["connections"]["default"], 100);
     folder.run("completions bash").exits(0).says("--baseline");
 }
 

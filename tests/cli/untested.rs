@@ -103,7 +103,7 @@ fn capacity_and_sweep_mark_untested_values() {
     assert!(rows[0]["not_tested"].ends_with(" 1h"));
 
     let sweep = "sweep s.toml --vary keys.home.ttl=5s,1h --strategy coalescing";
-    folder.run(sweep).exits(0).says("0 not tested").says("1 row was not tested");
+    folder.run(sweep).exits(0).says("1h coalescing not tested").says("1 row was not tested");
     let rows = folder.run(&format!("{sweep} --format csv")).rows();
     assert_eq!([&rows[0]["tested"], &rows[1]["tested"]], ["true", "false"]);
 }

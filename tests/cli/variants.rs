@@ -67,7 +67,7 @@ fn a_variant_stands_wherever_a_strategy_can_in_a_gate() {
     let folder = folder();
     let run = |options: &str| folder.run(&format!("run s.toml {options}"));
     run("--set strategies=Careful --set \"gate.Careful=db_queries == 2\"").exits(0).says("pass Careful");
-    run("--strategy coalescing --check 'db_queries == 500% of careful'").exits(0).says("Careful 2");
+    run("--strategy coalescing --check 'db_queries == 500% of careful'").exits(0).says("Careful * 2");
     run("--strategy lock-0.1s --check 'lock-0.1s: home.db_queries == 1'").exits(1);
     run("--strategy careful,coalescing --out base").exits(0);
     run("--strategy careful --baseline base/s/summary.csv").exits(0).says("same Careful");

@@ -16,7 +16,7 @@ fn with_no_url_it_needs_no_set_up_and_shows_the_prediction() {
         .run("live s.toml --check 'db_queries == 1'")
         .exits(0)
         .says("This will take about 1s")
-        .says("predicted 1 1 0%");
+        .says("predicted 1 1 0% 0%");
     assert!(folder.read("results/s-live/report.html").contains("herdsim live s.toml"));
 }
 

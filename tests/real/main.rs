@@ -1,8 +1,9 @@
-//! `live` and `probe` in real time. The tests that need Redis, PostgreSQL or nginx start their own, on loopback,
-//! and are ignored unless asked for: `cargo test --test real -- --ignored --test-threads 1`.
+//! herdsim with real programs: `live` and `probe` in real time, and the pages in a browser. The tests that need a
+//! server start their own, on loopback. They are ignored unless asked for: `cargo test --test real -- --ignored`.
 #![cfg(unix)]
 
 mod live;
+mod pages;
 mod presets;
 mod probe;
 mod process;

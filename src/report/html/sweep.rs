@@ -1,83 +1,127 @@
-//! `sweep.html`: line charts for one varied field, and heat maps for more.
+//! `sweep.html`: bar charts for one varied field, and heat maps for more.
 
-use super::chart::Chart;
-use super::{draw, legend, page, reproduction};
-use crate::experiment::Grid;
-use crate::metrics::Metric;
-use crate::report::document::heading;
+use super::strips::{Bar, Chart, Scale, Strip, highest};
+use super::{colour, draw, glossary, page, reproduction};
+use crate::experiment::{Axis, Grid};
+use crate::metrics::Figure;
 use crate::report::log_axis::log_height;
-use crate::report::sweep::{Digest, METRICS, introduction};
+use crate::report::sweep::{Digest, FIGURES, Sample, introduction};
 use crate::scenario::Scenario;
 use itertools::Itertools;
 use maud::{Markup, html};
 
 /// A larger page would be too heavy for a browser, and too dense to read.
 const MOST_SAMPLES: usize = 10_000;
+/// As many labels as fit across a phone.
+const MOST_LABELS: usize = 6;
+
+/// Each strategy's sample at every point. Another shard's points have none, nor have untested ones.
+type Rows<'a> = [(&'a str, Vec<Option<&'a Sample>>)];
 
 /// `scenario` is the grid's first point.
 pub fn sweep_report(scenario: &Scenario, grid: &Grid, digest: &Digest, command: &str) -> String {
     let names = digest.strategies.iter().map(String::as_str).collect_vec();
+    let (opening, rest) = (introduction(scenario, grid), digest.answer(grid));
     let body = html! {
-        (draw(&introduction(scenario, grid), &names))
+        (draw(&opening[..1], &names))
         p { (scenario.fields.description) }
-        @if let Some(warning) = digest.warning() {
-            (draw(&[warning], &names))
-            p.faint { "The charts leave those rows out, and the table marks them." }
-        }
+        (draw(&opening[1..], &names))
+        (draw(&rest, &names))
         @if grid.size * names.len() > MOST_SAMPLES {
             p { "Charts stop at " (MOST_SAMPLES) " points times strategies. All the figures are in sweep.csv." }
         } @else {
-            section.plots {
-                (legend(&names))
-                @for (place, metric) in METRICS.into_iter().enumerate() {
-                    @let lines = lines(grid, digest, place);
-                    @if grid.axes.len() == 1 { (line_chart(grid, metric, lines)) } @else { (heat_maps(grid, metric, &lines)) }
-                }
-            }
-            details { summary { "The table" } (draw(&digest.blocks(grid)[..1], &names)) }
+            (charts(grid, digest))
+            details { summary { "The table" } (draw(&[digest.table(grid)], &names)) }
         }
-        (reproduction(command, &scenario.to_toml()))
+        (glossary::draw(scenario, FIGURES.map(glossary::figure), scenario.setups.iter().map(|setup| &**setup)))
+        (reproduction(command, scenario))
     };
-    page(scenario.name(), names.len(), body)
+    page(scenario.name(), body)
 }
 
-type Lines<'a> = Vec<(&'a str, Vec<Option<f64>>)>;
-
-/// Each strategy's value of one metric at every point. Another shard's points have none, nor have untested ones.
-fn lines<'a>(grid: &Grid, digest: &'a Digest, metric: usize) -> Lines<'a> {
-    let mut lines: Lines = digest.strategies.iter().map(|name| (name.as_str(), vec![None; grid.size])).collect();
+fn charts(grid: &Grid, digest: &Digest) -> Markup {
+    let mut rows = digest.strategies.iter().map(|name| (name.as_str(), vec![None; grid.size])).collect_vec();
     for sample in digest.samples.iter().filter(|sample| sample.is_tested) {
-        lines[sample.strategy].1[sample.point] = sample.values[metric];
+        rows[sample.strategy].1[sample.point] = Some(sample);
     }
-    lines
+    html! {
+        h2 { "Charts" }
+        p.faint {
+            @if grid.axes.len() == 1 { "The values that were tried are evenly spaced, whatever their size. Shading marks those with a bad second." }
+            @else { "A stronger colour is a higher figure, on a log scale that all strategies share." }
+            @if digest.samples.iter().any(|sample| !sample.is_tested) { " What was not tested is left out." }
+        }
+        @for figure in FIGURES {
+            @if let [axis] = &grid.axes[..] { (bar_chart(axis, figure, &rows)) } @else { (heat_maps(grid, figure, &rows)) }
+        }
+    }
 }
 
-fn line_chart(grid: &Grid, metric: Metric, lines: Lines) -> Markup {
-    let axis = &grid.axes[0];
-    let columns = axis.values.iter().map(|value| format!("{} = {value}", axis.field)).collect_vec();
-    let labelled = axis.values.iter().enumerate().step_by(grid.size.div_ceil(6));
-    let ticks = labelled.map(|(column, value)| ((column as f64 + 0.5) / grid.size as f64, value.clone())).collect_vec();
-    let title = format!("{} by {} (log scale)", heading(metric), axis.field);
-    Chart { title: &title, metric, columns: &columns, ticks: &ticks, marks: &[], lines, stepped: false }.render()
+fn typical(sample: Option<&Sample>, figure: Figure) -> Option<f64> {
+    Some(sample?.get(figure)?.typical)
+}
+
+fn bar_chart(axis: &Axis, figure: Figure, rows: &Rows) -> Markup {
+    let (count, title) = (axis.values.len(), format!("{} by {}", figure.heading(), axis.field));
+    let strips = rows.iter().map(|(name, samples)| strip(name, samples, axis, figure)).collect_vec();
+    let ticks =
+        labelled_columns(count, rows).map(|column| ((column as f64 + 0.5) / count as f64, axis.values[column].clone()));
+    let (ticks, show) = (ticks.collect_vec(), &|value| figure.show(Some(value)));
+    Chart {
+        title: &title,
+        scale: Scale::fitting(&strips),
+        show,
+        ticks: &ticks,
+        flags: &[],
+        is_labelled: count <= MOST_LABELS,
+        strips,
+    }
+    .render()
+}
+
+fn strip<'a>(name: &'a str, samples: &[Option<&Sample>], axis: &Axis, figure: Figure) -> Strip<'a> {
+    let bar =
+        |(&sample, value)| typical(sample, figure).map(|typical| Bar { value: typical, place: format!("at {value}") });
+    let bars = samples.iter().zip(&axis.values).map(bar).collect_vec();
+    let remark = highest(&bars, |value| figure.show(Some(value)));
+    let troubled = samples.iter().positions(|sample| sample.is_some_and(Sample::is_troubled));
+    let edge = |column: usize| column as f64 / samples.len() as f64;
+    let shaded = troubled.map(|column| (edge(column), edge(column + 1))).collect();
+    Strip { name, remark, bars, shaded }
+}
+
+/// Where a strategy's trouble starts or ends comes first, then the ends, then whatever else has room.
+fn labelled_columns(count: usize, rows: &Rows) -> impl Iterator<Item = usize> {
+    let turns = rows.iter().flat_map(|(_, samples)| samples.iter().flatten().tuple_windows());
+    let turns = turns
+        .filter(|(a, b)| a.is_troubled() != b.is_troubled())
+        .map(|(a, b)| if a.is_troubled() { a.point } else { b.point });
+    let mut columns: Vec<usize> = Vec::new();
+    for column in turns.chain([count - 1]).chain(0..count) {
+        if columns.iter().all(|other| other.abs_diff(column) >= count.div_ceil(MOST_LABELS)) {
+            columns.push(column);
+        }
+    }
+    columns.into_iter().sorted()
 }
 
 /// The last field runs across, and each combination of the others is a row. One scale serves all strategies.
-fn heat_maps(grid: &Grid, metric: Metric, lines: &Lines) -> Markup {
+fn heat_maps(grid: &Grid, figure: Figure, rows: &Rows) -> Markup {
     let (across, down) = grid.axes.split_last().expect("a grid has an axis");
-    let values = lines.iter().flat_map(|(_, values)| values.iter().flatten().copied());
+    let values = rows.iter().flat_map(|(_, samples)| samples.iter().filter_map(|&sample| typical(sample, figure)));
     let (low, high) = values.filter(|&value| value > 0.0).minmax().into_option().unwrap_or((1.0, 1.0));
     html! {
-        h2 { (heading(metric)) }
-        p.faint { "Down: " (down.iter().map(|axis| &axis.field).join(", ")) ". Across: " (across.field) ". Stronger is higher, on a log scale." }
-        div.maps { @for (index, (name, values)) in lines.iter().enumerate() {
-            div class={ "scroll s" (index) } { table.heat {
-                caption { span.key { (name) } }
+        h3 { (figure.heading()) }
+        p.faint { "Down: " (down.iter().map(|axis| &axis.field).join(", ")) ". Across: " (across.field) "." }
+        div.maps { @for (name, samples) in rows {
+            div.scroll { table.heat {
+                caption { span.key.(colour(name)) { (name) } }
                 tr { th {} @for value in &across.values { th { (value) } } }
-                @for (row, cells) in values.chunks(across.values.len()).enumerate() { tr {
+                @for (row, cells) in samples.chunks(across.values.len()).enumerate() { tr {
                     th { (grid.values(row * across.values.len())[..down.len()].join(", ")) }
-                    @for value in cells {
+                    @for value in cells.iter().map(|&sample| typical(sample, figure)) {
                         @let heat = log_height(value.unwrap_or(0.0) / low, high / low);
-                        td style=(format!("--heat:{:.0}%", 60.0 * heat)) { (metric.show(*value)) }
+                        td style=(format!("--heat:{:.0}%", 60.0 * heat)) { (figure.show(value)) }
                     }
                 } }
             } }

@@ -4,17 +4,18 @@
 //! it closes they all come back at once.
 
 use crate::strategy::host::{Answer, Host, Layer, Purpose, Technique, require};
-use crate::units::{Count, Time};
+use crate::units::{Count, Time, not_zero};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 
-/// Sending no queries for a while after several have failed.
+/// After several failed queries in a row, a server sends none for a while.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Breaker {
     /// This many failed queries in a row open it.
+    #[schemars(transform = not_zero)]
     pub failures: Count,
     /// How long loads then fail at once, before one is let through.
     pub open: Time,

@@ -7,11 +7,11 @@
 use crate::strategy::host::{Answer, Error, Host, Layer, Lock, Polled, Polling, Purpose, Technique, Token, require};
 use crate::strategy::seats::Seats;
 use crate::strategy::waiting::{DEFAULT_WAIT, GiveUp};
-use crate::units::{Count, Delay, Limit, Time};
+use crate::units::{Count, Delay, Limit, Time, not_zero};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A lock in the cache, shared by all servers.
+/// One lock for each key over all servers: its holder loads, and the rest wait.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct DistributedLock {
@@ -22,10 +22,12 @@ pub struct DistributedLock {
     /// What a waiter does when it gives up.
     pub on_timeout: GiveUp,
     /// How long the lock lasts if it is not released.
+    #[schemars(transform = not_zero)]
     pub ttl: Limit<Time>,
     /// The holder extends its lock each third of `ttl`.
     pub renew: bool,
     /// A loser's sleep between tries.
+    #[schemars(transform = not_zero)]
     pub poll: Delay,
     /// Release the lock only if it is still one's own.
     pub owner_check: bool,

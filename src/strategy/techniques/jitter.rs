@@ -8,7 +8,7 @@ use crate::units::{Extent, Random, Share, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A random change to each entry's TTL.
+/// Each TTL is moved by a random amount, so that keys do not expire together.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Jitter {

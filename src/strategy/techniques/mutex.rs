@@ -8,7 +8,7 @@ use crate::units::{Count, Limit, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A lock in each server, so that its misses for one key take turns.
+/// On each server, those who miss a key take turns, so only the first asks the database.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Mutex {

@@ -3,15 +3,16 @@
 //! That entry expires like any other, so a hot one still needs a guard. It does nothing if every key is different.
 
 use crate::strategy::host::{Technique, require};
-use crate::units::Time;
+use crate::units::{Time, not_zero};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Caching that a row is missing.
+/// The fact that a row does not exist is cached too.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NegativeCache {
     /// The TTL of such an entry.
+    #[schemars(transform = not_zero)]
     pub ttl: Time,
 }
 

@@ -3,19 +3,20 @@
 //! Keys warmed together expire together, which lines up the next herd unless their TTLs are jittered.
 
 use crate::strategy::host::{Answer, Host, Layer, Purpose, StartingCache, Technique, require};
-use crate::units::{Count, Key, Limit, Time};
+use crate::units::{Count, Key, Limit, Time, not_zero};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 
-/// Loading keys before they are asked for.
+/// The hottest keys are loaded before traffic starts, and again after a flush.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Prewarm {
     /// How many of the hottest keys to warm.
     pub keys: Limit<Count>,
     /// Loads at a time, after a flush.
+    #[schemars(transform = not_zero)]
     pub concurrency: Count,
 }
 

@@ -4,15 +4,16 @@
 
 use crate::strategy::host::{Answer, Host, Layer, Purpose, Technique, require};
 use crate::strategy::seats::Seats;
-use crate::units::{Count, Limit, Time};
+use crate::units::{Count, Limit, Time, not_zero};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Refusing loads past a number of queries in each server.
+/// A server that already waits for many queries fails further loads at once.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Shed {
     /// Most queries that a server waits for at once.
+    #[schemars(transform = not_zero)]
     pub limit: Count,
 }
 

@@ -7,7 +7,7 @@ use crate::units::{Extent, Limit, Share, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Answering with an expired entry when its load fails.
+/// When a load fails, the expired value is served in its place.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct StaleIfError {

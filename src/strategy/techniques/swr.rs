@@ -8,7 +8,7 @@ use crate::units::{Extent, Limit, Share, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Serving expired entries while they are refreshed.
+/// Stale-while-revalidate: an expired value is still served while it is loaded again.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Swr {

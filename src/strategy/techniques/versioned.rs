@@ -6,7 +6,7 @@ use crate::strategy::host::Technique;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Refusing the write of a load that an invalidation overtook.
+/// A loaded value is not stored if its row has changed meanwhile.
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Versioned {}

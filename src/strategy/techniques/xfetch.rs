@@ -9,7 +9,7 @@ use crate::units::{Number, Random, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Refreshing early, at random.
+/// Readers refresh a value at random shortly before it expires.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Xfetch {

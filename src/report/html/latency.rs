@@ -1,0 +1,85 @@
+//! How long requests took: the share that was slower than each time, and histograms.
+
+use super::draw_table;
+use super::strips::{Bar, Chart, Scale, Strip};
+use crate::experiment::{Contender, Results};
+use crate::metrics::Metric;
+use crate::report::Table;
+use crate::report::log_axis::LogAxis;
+use crate::units::Time;
+use crate::units::words::percent;
+use itertools::Itertools;
+use maud::{Markup, html};
+
+const MOST_BINS: usize = 60;
+const MOST_LIMITS: usize = 9;
+
+pub fn draw(results: &Results) -> Markup {
+    let Some(axis) = LogAxis::fitting(results, MOST_BINS) else { return html! {} };
+    let (fields, all) = (&results.scenario.fields, &results.contenders);
+    let decades = (0..=axis.bins()).step_by(axis.bins_per_decade * axis.decades.div_ceil(5));
+    let ticks = decades.map(|bin| (bin as f64 / axis.bins() as f64, axis.edge(bin).rounded())).collect_vec();
+    let chart = |title, scale, strips| {
+        Chart { title, scale, show: &percent, ticks: &ticks, flags: &[], is_labelled: false, strips }.render()
+    };
+    let tails = all.iter().map(|contender| tail(contender, &axis, fields.slo)).collect_vec();
+    let names = all.iter().map(|contender| contender.label.as_str()).collect_vec();
+    html! {
+        h2 { "Latency" }
+        p.faint {
+            "A request that failed counts with the time that it took to fail."
+            @if fields.runs.0 > 1 { " The requests of all " (fields.runs.0) " runs are counted together." }
+        }
+        h3 { "Share of requests slower than" }
+        (draw_table(&slower_than(results, &axis), &names))
+        (chart("Share of requests slower than each time", Scale::fitting(&tails), tails))
+        (chart("Histograms: share of requests by how long they took", Scale::Share, all.iter().map(|each| histogram(each, &axis)).collect()))
+    }
+}
+
+/// At round times, and at the SLO.
+fn slower_than(results: &Results, axis: &LogAxis) -> Table {
+    let slo = results.scenario.fields.slo;
+    let slowest = results.contenders.iter().filter_map(|contender| contender.latencies.keys().last()).max();
+    let steps: &[f64] = if 2 * axis.decades < MOST_LIMITS { &[1.0, 3.0] } else { &[1.0] };
+    let round = (0..axis.decades)
+        .cartesian_product(steps)
+        .map(|(decade, &step)| axis.edge(decade * axis.bins_per_decade).times(step));
+    let limits = round.filter(|limit| Some(limit) < slowest).chain([slo]).sorted().dedup().collect_vec();
+    let headings = limits
+        .iter()
+        .map(|&limit| format!("{}{}", limit.rounded(), if limit == slo { " (SLO)" } else { "" }))
+        .collect_vec();
+    let mut table = Table::new(["strategy"], headings.iter().map(String::as_str));
+    for contender in &results.contenders {
+        let shares = limits.iter().map(|&limit| Metric::ErrorRate.show(contender.share_slower_than(limit)).into());
+        table.rows.push([contender.label.as_str().into()].into_iter().chain(shares).collect());
+    }
+    table
+}
+
+fn tail<'a>(contender: &'a Contender, axis: &LogAxis, slo: Time) -> Strip<'a> {
+    let bar = |bin| {
+        let edge = axis.edge(bin);
+        contender.share_slower_than(edge).map(|value| Bar { value, place: format!("took over {}", edge.rounded()) })
+    };
+    let remark = contender.share_slower_than(slo).map(|share| format!("{} over {slo}", percent(share)));
+    Strip {
+        name: &contender.label,
+        remark: remark.unwrap_or_default(),
+        bars: (0..axis.bins()).map(bar).collect(),
+        shaded: Vec::new(),
+    }
+}
+
+fn histogram<'a>(contender: &'a Contender, axis: &LogAxis) -> Strip<'a> {
+    let counts = axis.counts(contender);
+    let total = counts.iter().sum::<u64>().max(1) as f64;
+    let bar = |(bin, count): (usize, u64)| {
+        let place = format!("took {} to {}", axis.edge(bin).rounded(), axis.edge(bin + 1).rounded());
+        Some(Bar { value: count as f64 / total, place })
+    };
+    let remark = contender.latencies.keys().last().map(|slowest| format!("slowest {}", slowest.rounded()));
+    let bars = counts.into_iter().enumerate().map(bar).collect();
+    Strip { name: &contender.label, remark: remark.unwrap_or_default(), bars, shaded: Vec::new() }
+}

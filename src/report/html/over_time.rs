@@ -1,0 +1,106 @@
+//! The charts of a run over time, and its events.
+
+use super::strips::{Bar, Chart, Scale, Strip, highest};
+use crate::experiment::{Contender, Peak, Point, Results};
+use crate::metrics::Metric;
+use crate::scenario::Event;
+use crate::units::Time;
+use crate::units::words::{counted, listed};
+use itertools::Itertools;
+use maud::{Markup, html};
+
+const MOST_EVENTS: usize = 30;
+/// Events closer than this share of the run get one label, lest theirs overprint on a phone.
+const CLOSE: f64 = 0.14;
+
+type Series = (&'static str, Metric, fn(&Point) -> Option<Peak>);
+
+const SERIES: [Series; 4] = [
+    ("Database load: queries waiting or running", Metric::DbPeakLoad, |point| point.db_load),
+    ("Queries sent each second", Metric::DbQueries, |point| point.db_queries),
+    ("Latency: p99 of the requests begun each second", Metric::P99, |point| point.p99),
+    ("Errors: share of the requests begun each second", Metric::ErrorRate, |point| point.error_rate),
+];
+
+pub fn draw(results: &Results) -> Markup {
+    let (fields, step) = (&results.scenario.fields, results.seconds_per_point());
+    let span = Time::start_of(fields.duration.seconds_begun().next_multiple_of(step));
+    let usual = usual_contender(results);
+    let (ticks, flags, all_events) = (ticks(span), flags(usual, span), usual.setup.events.len());
+    let chart = |(title, metric, peak): Series| {
+        let strips = results.contenders.iter().map(|contender| strip(contender, metric, peak, span)).collect_vec();
+        let show = &|value| metric.show(Some(value));
+        Chart { title, scale: Scale::fitting(&strips), show, ticks: &ticks, flags: &flags, is_labelled: false, strips }
+            .render()
+    };
+    html! {
+        h2 { "Over time" }
+        p.faint {
+            "Each strategy has its own strip, and all the strips of a chart have the same scale."
+            @if step > 1 { " Each step is " (Time::start_of(step).on_clock()) " wide, and shows its worst second." }
+            @if fields.runs.0 > 1 { " This is the run with seed " (fields.seed.0) "." }
+            @if all_events > 0 { " Dashed lines and shading mark these events:" }
+        }
+        @if all_events > 0 { ol.events { @for (event, start) in events(usual) { li { (describe(event, start, usual)) } } } }
+        @if all_events > MOST_EVENTS { p.faint { "And " (counted((all_events - MOST_EVENTS) as f64, "more, which is", "more, which are")) " not marked." } }
+        @for other in results.contenders.iter().filter(|other| !events(other).eq(events(usual))) {
+            p.faint { "With " (other.label) ": " (listed(events(other).map(|(event, start)| describe(event, start, other)).chain(other.setup.events.is_empty().then(|| "no event".into())))) "." }
+        }
+        @for series in SERIES { (chart(series)) }
+    }
+}
+
+fn strip<'a>(contender: &'a Contender, metric: Metric, peak: fn(&Point) -> Option<Peak>, span: Time) -> Strip<'a> {
+    let at = |peak: Peak| format!("at {}", Time::start_of(peak.second).on_clock());
+    let shade = |(event, start): (&Event, Time)| {
+        let end = start + event.span(contender.setup.fields.servers.count.get()).unwrap_or(span);
+        (start.as_nanos() / span.as_nanos(), end.min(span).as_nanos() / span.as_nanos())
+    };
+    let bar = |point| peak(point).map(|peak| Bar { value: peak.value, place: at(peak) });
+    let bars = contender.points.iter().map(bar).collect_vec();
+    let remark = highest(&bars, |value| metric.show(Some(value)));
+    Strip { name: &contender.label, remark, bars, shaded: events(contender).map(shade).collect() }
+}
+
+/// Those of its first run, each with its start, the earliest first.
+fn events(contender: &Contender) -> impl Iterator<Item = (&Event, Time)> {
+    let starts = contender.runs[0].1.event_times.iter().copied();
+    contender.setup.events.iter().zip(starts).sorted_by_key(|&(_, start)| start).take(MOST_EVENTS)
+}
+
+/// The first whose events start when most strategies' do.
+fn usual_contender(results: &Results) -> &Contender {
+    let counts = results.contenders.iter().map(|contender| &contender.runs[0].1.event_times).counts();
+    results.contenders.iter().rev().max_by_key(|each| counts[&each.runs[0].1.event_times]).expect("a strategy ran")
+}
+
+fn describe(event: &Event, start: Time, contender: &Contender) -> String {
+    let lasts = match event.span(contender.setup.fields.servers.count.get()) {
+        Some(Time::ZERO) => String::new(),
+        Some(span) => format!(", for {}", span.on_clock()),
+        None => ", to the end".into(),
+    };
+    format!("{} at {}{lasts}", event.effect.name(), start.on_clock())
+}
+
+/// The events' numbers in the list.
+fn flags(contender: &Contender, span: Time) -> Vec<(f64, String)> {
+    let mut groups: Vec<(f64, usize, usize)> = Vec::new();
+    for (number, (_, start)) in (1..).zip(events(contender)) {
+        let at = start.as_nanos() / span.as_nanos();
+        match groups.last_mut() {
+            Some((first_at, _, last)) if at - *first_at < CLOSE => *last = number,
+            _ => groups.push((at, number, number)),
+        }
+    }
+    let label = |(at, first, last)| (at, if first == last { format!("{first}") } else { format!("{first}–{last}") });
+    groups.into_iter().map(label).collect()
+}
+
+fn ticks(span: Time) -> Vec<(f64, String)> {
+    const ROUND: [u32; 19] =
+        [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1_800, 3_600, 7_200, 14_400, 21_600, 43_200, 86_400, 172_800];
+    let step = ROUND.into_iter().find(|step| span.second() / step <= 5).unwrap_or(604_800);
+    let seconds = (0..=span.second()).step_by(step as usize).map(Time::start_of);
+    seconds.map(|at| (at.as_nanos() / span.as_nanos(), at.on_clock())).collect()
+}
