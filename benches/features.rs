@@ -17,6 +17,7 @@ const BRIEF: &str = "keys.k={name='k', count=3_000, zipf=0.8, ttl='3ms', query={
 /// Most reads then wait behind another's load.
 const CONTENDED: &str = "keys.k={name='k', count=4, ttl='50ms', query='200ms', start='cold'}";
 const MANY: &str = "keys.k={name='k', count=100_000, ttl='1h', query='4ms'}";
+const GROUPS: &str = "keys=[{name='a', ttl='30s', query='4ms'}, {name='b', count=300, ttl='1m', query='4ms'}, {name='c', count=3_000, ttl='5m', query='4ms'}]";
 const FLUSH: &str = "events=[{at='1s', kind='flush'}]";
 const LONGER: [&str; 2] = ["duration=50s", "duration=500s"];
 const CROWD: [&str; 2] = ["clients.count=200_000", "clients.count=2_000_000"];
@@ -89,6 +90,46 @@ const CASES: &[Case] = &[
         &["clients={rate=4_000, timeout='1s', retries=2, on_timeout='cancel'}", "keys.k.cacheable=false"],
         LONGER,
     ),
+    (
+        "a retry budget under overload",
+        &[
+            "clients={rate=4_000, timeout='1s', retries=2, retry_budget='10%', on_timeout='cancel'}",
+            "keys.k.cacheable=false",
+        ],
+        LONGER,
+    ),
+    (
+        "invalidations that update 12 copies",
+        &["cache.scope=per-server", "keys.k.invalidations=4_000", "keys.k.on_invalidate=update"],
+        LONGER,
+    ),
+    (
+        "a deploy over per-server caches",
+        &["cache.scope=per-server", "keys.k.query=100us", "events=[{at='1s', kind='deploy', every='3s', down='1s'}]"],
+        LONGER,
+    ),
+    (
+        "a database that fails slowly",
+        &["strategies=stale-if-error", "events=[{at='1s', kind='db-outage', latency='20ms'}]"],
+        LONGER,
+    ),
+    ("three key groups", &[GROUPS], LONGER),
+    (
+        "hit_ratio over 1 and 10 million keys",
+        &["keys.k.hit_ratio=99.9%", "cache.capacity=500_000"],
+        ["keys.k.count=1e6", "keys.k.count=1e7"],
+    ),
+    (
+        "a variant with four techniques",
+        &["variants.v.use=stale-if-error+coalescing+distributed-lock+shed", "strategies=v", BRIEF],
+        LONGER,
+    ),
+    ("preset: caffeine-refresh", &["strategies=caffeine-refresh", BRIEF], LONGER),
+    ("preset: rails", &["strategies=rails", BRIEF], LONGER),
+    ("preset: dogpile", &["strategies=dogpile", BRIEF], LONGER),
+    ("preset: symfony", &["strategies=symfony", BRIEF], LONGER),
+    ("preset: nginx", &["strategies=nginx", BRIEF], LONGER),
+    ("preset: varnish", &["strategies=varnish", BRIEF], LONGER),
     ("17 hours and 7 days, with files", &["clients.rate=20", "keys.k.ttl=1h"], ["duration=1008m", "duration=7d"]),
 ];
 
@@ -142,6 +183,13 @@ fn time_library(file: &Path) {
     print!("{}", seconds * 1e9 / attempts);
 }
 
+/// The nanoseconds of one attempt in `s.toml`, and how many plain hits that is.
+fn in_library(folder: &Path, plain_hit: Option<f64>) -> (f64, f64) {
+    let timed = Command::new(std::env::current_exe().unwrap()).arg(folder.join("s.toml")).output().unwrap();
+    let nanos: f64 = String::from_utf8_lossy(&timed.stdout).parse().unwrap();
+    (nanos, nanos / plain_hit.unwrap_or(nanos))
+}
+
 fn main() {
     let word = std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
     if word.ends_with(".toml") {
@@ -163,9 +211,9 @@ fn main() {
             write(&[changes, &[size][..]].concat());
             command_line(folder, &["run", "s.toml", "--jobs", "1"])
         });
-        let timed = Command::new(std::env::current_exe().unwrap()).arg(folder.join("s.toml")).output().unwrap();
-        let nanos: f64 = String::from_utf8_lossy(&timed.stdout).parse().unwrap();
-        row(name, costs, Some((nanos, nanos / *plain_hit.get_or_insert(nanos))));
+        let library = in_library(folder, plain_hit);
+        plain_hit.get_or_insert(library.0);
+        row(name, costs, Some(library));
     }
 
     let wanted = |name: &str| name.contains(&word).then(|| name.to_string());
@@ -194,9 +242,25 @@ fn main() {
             None,
         );
     }
-    for format in ["combined", "json", "csv"] {
-        if let Some(name) = wanted(&format!("{format} log of 300,000 and 3 million lines")) {
-            row(&name, [300_000, 3_000_000].map(|lines| replay(folder, format, lines)), None);
+    if let Some(name) = wanted("capacity of 2 strategies over 5 and 50 s, on all cores") {
+        let search = |duration| {
+            write(&[duration, "strategies=none,coalescing", "keys.k.ttl=4s", "clients.timeout=2s"]);
+            command_line(folder, &["capacity", "s.toml", "--vary", "clients.rate=1000..100000"])
+        };
+        row(&name, ["duration=5s", "duration=50s"].map(search), None);
+    }
+    if let Some(name) = wanted("advise at 500 and 5,000 requests a second, on all cores") {
+        let advise = |rate| {
+            write(&[rate, "keys.k.query=80ms", "keys.k.zipf=1.2", "clients.timeout=2s"]);
+            command_line(folder, &["advise", "s.toml", "--quiet"])
+        };
+        row(&name, ["clients.rate=500", "clients.rate=5000"].map(advise), None);
+    }
+    for (format, file) in [("combined", "a.log"), ("combined", "a.log.gz"), ("json", "a.json"), ("csv", "a.csv")] {
+        let packed = if file.ends_with(".gz") { "gzipped " } else { "" };
+        if let Some(name) = wanted(&format!("{packed}{format} log of 300,000 and 3 million lines")) {
+            let costs = [300_000, 3_000_000].map(|lines| replay(folder, format, file, lines));
+            row(&name, costs, Some(in_library(folder, plain_hit)));
         }
     }
     if let Some(name) = wanted("compare of 10,000 and 100,000 rows") {
@@ -218,10 +282,14 @@ fn compare(folder: &Path, scenarios: usize) -> Cost {
 }
 
 /// Reads a log that is slightly out of order, with a key for every tenth line, and replays it once.
-fn replay(folder: &Path, format: &str, lines: u64) -> Cost {
+fn replay(folder: &Path, format: &str, file: &str, lines: u64) -> Cost {
     const AGENT: &str =
         "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/124.0 Safari/537.36";
-    let mut log = std::io::BufWriter::new(std::fs::File::create(folder.join("a.log")).unwrap());
+    let plain = std::fs::File::create(folder.join(file)).unwrap();
+    let mut log = std::io::BufWriter::<Box<dyn Write>>::new(match file.ends_with(".gz") {
+        true => Box::new(flate2::write::GzEncoder::new(plain, flate2::Compression::default())),
+        false => Box::new(plain),
+    });
     writeln!(log, "time,key,agent").unwrap();
     for line in 0..lines {
         let noise = line.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
@@ -236,7 +304,7 @@ fn replay(folder: &Path, format: &str, lines: u64) -> Cost {
     }
     drop(log);
     let scenario = format!(
-        "strategies = ['none']\nclients.log = {{ files = ['a.log'], format = '{format}' }}\nkeys = [{{ name = 'k', ttl = '10m', query = '4ms' }}]"
+        "strategies = ['none']\nclients.log = {{ files = ['{file}'], format = '{format}' }}\nkeys = [{{ name = 'k', ttl = '10m', query = '4ms' }}]"
     );
     std::fs::write(folder.join("s.toml"), scenario).unwrap();
     command_line(folder, &["run", "s.toml", "--jobs", "1"])

@@ -34,6 +34,9 @@ Examples:
 pub struct Arguments {
     /// A scenario file
     scenario: PathBuf,
+    /// Starts the service once the origin is listening; herdsim stops it afterwards
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
     /// Where requests go, with {key} in the path or query; repeat it for several instances
     #[arg(long, value_name = "URL", required = true)]
     url: Vec<String>,
@@ -64,9 +67,6 @@ pub struct Arguments {
     output: Output,
     #[command(flatten)]
     gate: Gate,
-    /// Starts the service once the origin is listening; herdsim stops it afterwards
-    #[arg(last = true, value_name = "COMMAND", help_heading = "Arguments")]
-    command: Vec<OsString>,
 }
 
 fn matching(text: &str) -> Result<String, &'static str> {

@@ -28,14 +28,16 @@ pub enum Gap {
 }
 
 impl Gap {
+    pub const WAYS_OUT: &str =
+        "Run past the TTL, set `expires_in` or `start = \"cold\"`, or add a flush. With a log, shorten `warmup`";
+
     /// What was not tested, and the ways out.
     pub fn explain(&self) -> String {
         let names = |groups: &[String]| {
             let more = groups.len().checked_sub(5).filter(|&more| more > 0).map(|more| format!("{more} more"));
             listed(groups.iter().take(5).map(|name| quoted(name)).chain(more))
         };
-        const WAYS_OUT: &str =
-            "Run past the TTL, set `expires_in` or `start = \"cold\"`, or add a flush. With a log, shorten `warmup`";
+        const WAYS_OUT: &str = Gap::WAYS_OUT;
         const BACKGROUND: &str = "If a group is not under test, give it `background = true`";
         match self {
             Self::Unrecorded => "the summary has a run that missed its stampede. That run's report says why".into(),

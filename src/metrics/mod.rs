@@ -17,6 +17,7 @@ mod timeline;
 pub use coverage::{Exercise, Gap};
 pub use evidence::{Cause, Evidence, Source};
 pub use figure::{Figure, Spread};
+pub use latency::percentile;
 pub use metric::{Metric, Summary, Unit};
 pub use mode::Mode;
 pub use recent::RecentCounts;

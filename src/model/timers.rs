@@ -54,7 +54,7 @@ const DEADLINES: [Deadline; 6] =
     [Deadline::Fallback, Deadline::Client, Deadline::Waiter, Deadline::Connection, Deadline::Query, Deadline::Renewal];
 
 impl Deadline {
-    #[inline]
+    #[inline(always)]
     fn still_matters(self, ticket: Ticket, jobs: &Jobs) -> bool {
         match self {
             Self::Fallback => jobs.lives_and(ticket, |job| job.is_attempt),

@@ -58,7 +58,9 @@ pub fn blocks(results: &Results) -> Vec<Block> {
     let note = pick.as_ref().map(|pick| {
         let decisive = pick.decided_by.iter().filter(|figure| figures.contains(figure)).map(|figure| figure.heading());
         let what = if pick.copes { "The pick" } else { "The least bad" };
-        Block::Text(format!("* {what}, decided by {}.", listed(decisive.unique())), Tone::Faint)
+        let decisive = listed(decisive.unique());
+        let why = if decisive.is_empty() { decisive } else { format!(", decided by {decisive}") };
+        Block::Text(format!("* {what}{why}."), Tone::Faint)
     });
     [Block::Table(Some(table(false)).filter(terminal::fits).unwrap_or_else(|| table(true)))]
         .into_iter()

@@ -31,6 +31,7 @@ pub use source::Source;
 pub use validate::most_requests;
 
 use crate::gate::Rule;
+use crate::metrics::Gap;
 use crate::units::Number;
 use crate::units::words::{listed, quoted};
 use std::collections::BTreeMap;
@@ -123,8 +124,8 @@ impl Scenario {
         }
         let names = listed(self.fields.keys.iter().take(10).map(|group| quoted(&group.name)));
         let cause = format!(
-            "not tested: no key could ever miss in {names}, so checks or a baseline would prove nothing. Run past the \
-             TTL, set `expires_in` or `start = \"cold\"`, or add a flush"
+            "not tested: no key could ever miss in {names}, so checks or a baseline would prove nothing. {}",
+            Gap::WAYS_OUT
         );
         Err(self.refuse(&self.plain, "duration", cause))
     }

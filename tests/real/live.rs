@@ -283,6 +283,15 @@ fn a_version_1_certificate_does_as_it_does_for_psql() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
+fn a_trusted_certificate_must_not_have_expired() {
+    let [request, signing] = VERSION_1_CERTIFICATE else { panic!("it takes two commands") };
+    let postgres = Server::postgres_with(&[request, &format!("{signing} -days -1")], "");
+    let url = format!("{}?sslmode=verify-ca&sslrootcert={}", postgres.postgres_url(), postgres.certificate().display());
+    Folder::holding(SHORT).run(&format!("live s.toml --postgres {url}")).exits(3).says("Expired");
+}
+
+#[test]
 #[ignore = "needs PostgreSQL and PgBouncer"]
 fn it_works_through_pgbouncer_or_says_why_not() {
     let (postgres, folder) = (Server::postgres(), Folder::holding(SHORT));

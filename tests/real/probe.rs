@@ -146,6 +146,8 @@ fn https_is_verified_and_headers_are_sent() {
     };
     trusting(&format!("-H 'X-Token: {PASSWORD}' --check 'db_queries == 1' --check 'failed == 0'")).exits(0);
     trusting("").exits(3).says("status 403");
+    trusting(&format!("-H 'X-Token: {PASSWORD}' -H 'Host: shop.test'")).exits(0);
+    trusting(&format!("--url https://localhost:{}/{{key}}", nginx.ports[3])).exits(3).says("not valid for name");
     folder.run(&https).exits(3).says("certificate");
 }
 

@@ -18,6 +18,11 @@ pub const VERSION_1_CERTIFICATE: &[&str] = &[
     "req -new -newkey rsa:2048 -nodes -keyout key.pem -out request.pem -subj /CN=127.0.0.1",
     "x509 -req -in request.pem -signkey key.pem -out cert.pem",
 ];
+const SIGNED_CERTIFICATE: &[&str] = &[
+    "req -x509 -newkey rsa:2048 -nodes -keyout authority.key -out authority.pem -subj /CN=Authority",
+    "req -x509 -CA authority.pem -CAkey authority.key -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=a \
+     -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+];
 const NOBODY: u32 = 65_534;
 
 /// Distinct ports that were free a moment ago.
@@ -42,18 +47,14 @@ pub struct Server {
 }
 
 impl Server {
-    /// A folder with `cert.pem` and `key.pem` for 127.0.0.1.
     fn new(ports: &[u16]) -> Self {
         let server = Self { folder: tempfile::tempdir().unwrap(), process: None, ports: ports.into() };
-        let certified = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-        server.write("cert.pem", &certified.cert.pem());
-        server.write("key.pem", &certified.signing_key.serialize_pem());
         server.write("password", PASSWORD);
         server.hand_over(path(&server, ""));
         server
     }
 
-    /// Replaces the certificate with one that these `openssl` commands make.
+    /// These `openssl` commands make `cert.pem` and `key.pem`.
     fn certified_by(self, commands: &[&str]) -> Self {
         for command in commands {
             assert!(self.command("openssl", command).status().unwrap().success(), "{command}");
@@ -105,8 +106,9 @@ impl Server {
         self
     }
 
+    /// The one that a client must trust.
     pub fn certificate(&self) -> PathBuf {
-        path(self, "cert.pem")
+        Some(path(self, "authority.pem")).filter(|path| path.exists()).unwrap_or(path(self, "cert.pem"))
     }
 
     /// A plain port, then one with TLS.
@@ -200,7 +202,7 @@ max_client_conn = 500\n",
         let config = moves
             .into_iter()
             .fold(example, |config, (from, to)| config.replace(&format!(":{from} "), &format!(":{to} ")));
-        let server = Self::new(&ports);
+        let server = Self::new(&ports).certified_by(SIGNED_CERTIFICATE);
         server.write("nginx.conf", &config.replace("upstream herdsim", &more));
         server.start("nginx", "-p . -c nginx.conf -e stderr")
     }

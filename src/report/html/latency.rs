@@ -3,7 +3,7 @@
 use super::draw_table;
 use super::strips::{Bar, Chart, Scale, Strip};
 use crate::experiment::{Contender, Results};
-use crate::metrics::Metric;
+use crate::metrics::{Metric, percentile};
 use crate::report::Table;
 use crate::report::log_axis::LogAxis;
 use crate::units::Time;
@@ -27,7 +27,7 @@ pub fn draw(results: &Results) -> Markup {
     html! {
         h2 { "Latency" }
         p.faint {
-            "A request that failed counts with the time that it took to fail."
+            "A request that failed counts with the time that it took to fail. A bar that would be too low to see is drawn as a thin line."
             @if fields.runs.0 > 1 { " The requests of all " (fields.runs.0) " runs are counted together." }
         }
         h3 { "Share of requests slower than" }
@@ -79,7 +79,10 @@ fn histogram<'a>(contender: &'a Contender, axis: &LogAxis) -> Strip<'a> {
         let place = format!("took {} to {}", axis.edge(bin).rounded(), axis.edge(bin + 1).rounded());
         Some(Bar { value: count as f64 / total, place })
     };
-    let remark = contender.latencies.keys().last().map(|slowest| format!("slowest {}", slowest.rounded()));
+    let sorted = contender.latencies.iter().map(|(&latency, &count)| (latency, count)).collect_vec();
+    let ends = percentile(&sorted, 500_000).zip(sorted.last());
+    let remark =
+        ends.map(|(median, (slowest, _))| format!("median {}, slowest {}", median.rounded(), slowest.rounded()));
     let bars = counts.into_iter().enumerate().map(bar).collect();
     Strip { name: &contender.label, remark: remark.unwrap_or_default(), bars, shaded: Vec::new() }
 }

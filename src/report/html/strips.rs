@@ -99,7 +99,8 @@ impl Scale {
 impl Chart<'_> {
     pub fn render(&self) -> Markup {
         if self.strips.iter().all(Strip::is_empty) {
-            return html! { p { b { (self.title) } ". It is zero throughout." } };
+            let is_measured = self.strips.iter().flat_map(|strip| &strip.bars).any(Option::is_some);
+            return html! { p { b { (self.title) } @if is_measured { ". It is zero throughout." } @else { ". Nothing was measured." } } };
         }
         html! {
             figure.labelled[self.is_labelled] {
