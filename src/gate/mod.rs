@@ -8,7 +8,7 @@ mod verdict;
 
 pub use baseline::{Compared, Comparison, Matching, Pairing, pair_up};
 pub use check::{Check, Judgement, Rule};
-pub use regression::{Change, Direction};
+pub use regression::{Change, Direction, ENOUGH_RUNS};
 pub use summary_file::read_summary;
 pub use verdict::Verdict;
 

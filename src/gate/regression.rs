@@ -144,9 +144,13 @@ impl Watched {
         let (old_spread, new_spread) = (old.deviation(), if new_runs > 1.0 { new.deviation() } else { f64::INFINITY });
         let error = libm::hypot(old_spread / old_runs.sqrt(), old_spread.min(new_spread) / new_runs.sqrt());
         // A rare outcome that the baseline happened not to draw can move a mean, but not many runs.
-        let enough = if self.collapse_margin.is_some() { 0.3 } else { 0.5 };
-        new.mean() - old.mean() > standard_errors * error
-            && new.count_above(old.mean() + allowed) as f64 >= enough * new_runs
+        let share_above = |limit: f64| new.count_above(limit.max(old.mean() + allowed)) as f64 / new_runs;
+        let is_widespread = match self.collapse_margin {
+            Some(_) => share_above(0.0) >= 0.3,
+            // These are often zero or far from it, so that half of the runs pass the mean by chance.
+            None => share_above(0.0) >= 0.8 || share_above(old.high()) >= 0.5,
+        };
+        new.mean() - old.mean() > standard_errors * error && is_widespread
     }
 }
 
@@ -170,6 +174,11 @@ impl Sample {
 
     fn worst(&self) -> f64 {
         self.0[self.0.len() - 1]
+    }
+
+    /// At most a tenth of the runs are worse. Of ten, it is the worst.
+    fn high(&self) -> f64 {
+        self.0[self.0.len() * 9 / 10]
     }
 
     fn mean(&self) -> f64 {

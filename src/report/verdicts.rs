@@ -1,7 +1,7 @@
 //! What the gate found: checks, and the comparison with a baseline.
 
 use super::{Block, Cell, Table, Tone};
-use crate::gate::{Change, Compared, Comparison, Direction, Judgement, Standing, Verdict};
+use crate::gate::{Change, Compared, Comparison, Direction, ENOUGH_RUNS, Judgement, Standing, Verdict};
 use crate::metrics::{Gap, Unit};
 use crate::units::Share;
 use crate::units::words::{counted, listed, signed_percent};
@@ -174,9 +174,14 @@ fn note(Comparison { strategy, outcome, .. }: &Comparison) -> Option<(String, To
         _ => None,
     });
     if let Some((runs, of)) = collapses.max() {
+        let doubt = if *before < ENOUGH_RUNS {
+            " So few may have missed one by luck: make baselines with --runs 10."
+        } else {
+            ""
+        };
         let (of, before) = (counted(of as f64, "run", "runs"), counted(*before as f64, "run", "runs"));
         return Some((
-            format!("{strategy} collapsed in {runs} of {of}, as it never did in the baseline's {before}."),
+            format!("{strategy} collapsed in {runs} of {of}, as it never did in the baseline's {before}.{doubt}"),
             Tone::Bad,
         ));
     }

@@ -200,6 +200,25 @@ fn a_regression_exceeds_the_tolerance_the_floor_and_the_noise() {
 }
 
 #[test]
+fn one_race_among_many_zeros_is_no_regression_of_outdated_answers() {
+    let folder = Folder::with(&[]);
+    let outdated = |counts: [u32; 10]| {
+        let row = |(seed, count)| format!("s,none,{seed},9,5,0,1,1,0,true,0,{count},9\n");
+        format!("{HEADER}\n{}", counts.into_iter().enumerate().map(row).collect::<String>())
+    };
+    let usual = [0, 0, 0, 0, 29, 208, 214, 219, 226, 232];
+    for (before, after, status) in [
+        (usual, [0, 0, 0, 0, 0, 200, 216, 424, 424, 33_311], 0),
+        (usual, [0, 0, 0, 0, 0, 900, 916, 924, 924, 933], 1),
+        ([0, 0, 0, 0, 0, 0, 0, 0, 0, 1_000], [800; 10], 1),
+    ] {
+        folder.write("a.csv", outdated(before));
+        folder.write("b.csv", outdated(after));
+        folder.run("compare a.csv b.csv").exits(status);
+    }
+}
+
+#[test]
 fn a_summary_survives_a_spreadsheet_or_is_refused_with_the_cause() {
     let (folder, clean) = (Folder::with(&[]), summary(&[1200, 1300]));
     let read = |text: String| {
