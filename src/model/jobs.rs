@@ -1,6 +1,7 @@
 //! The one record of each attempt, refresh or warmer, from its start until its server has finished with it.
 
 use super::Request;
+use crate::executor::Numbers;
 use crate::metrics::Source;
 use crate::strategy::{Answer, Polled, Purpose, Token, Value, Verdict};
 use crate::units::{Key, Time};
@@ -151,18 +152,21 @@ pub struct Jobs {
     all: Vec<Job>,
     /// For each id, the waits of every job that has had it. Apart from the jobs, these stay in the processor's cache.
     waits: Vec<u32>,
-    free: Vec<JobId>,
+    ids: Numbers,
     started: u64,
 }
 
 impl Jobs {
     pub fn len(&self) -> usize {
-        self.all.len() - self.free.len()
+        self.ids.in_use()
     }
 
     #[inline]
     pub fn start(&mut self, key: Key, server: u32, step: Step, now: Time, request: Option<Request>) -> JobId {
-        let id = self.free.pop().unwrap_or_else(|| self.grow());
+        let id = JobId(self.ids.take());
+        if id.number() == self.all.len() {
+            self.grow();
+        }
         self.started += 1;
         let (job, serial) = (&mut self.all[id.number()], self.started);
         *job = Job {
@@ -180,17 +184,16 @@ impl Jobs {
     }
 
     #[cold]
-    fn grow(&mut self) -> JobId {
+    fn grow(&mut self) {
         self.all.push(Job::default());
         self.waits.push(0);
-        JobId(self.all.len() as u32 - 1)
     }
 
     #[inline]
     pub fn end(&mut self, id: JobId) {
         self.void_ticket(id);
         self[id].step = Step::Ended;
-        self.free.push(id);
+        self.ids.give_back(id.0);
     }
 
     /// For the wait that the job is in, or starts next.
@@ -202,7 +205,7 @@ impl Jobs {
     /// For the first wait of the job that starts next.
     #[inline]
     pub fn next_ticket(&self) -> Ticket {
-        let job = self.free.last().copied().unwrap_or(JobId(self.all.len() as u32));
+        let job = JobId(self.ids.peek());
         Ticket::new(job, self.waits.get(job.number()).copied().unwrap_or(0))
     }
 

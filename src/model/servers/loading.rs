@@ -32,23 +32,6 @@ pub enum Turn {
     },
 }
 
-/// Numbers for tasks. The latest to be freed is used first, while its memory is still in the processor's cache.
-#[derive(Default)]
-pub struct TaskNumbers {
-    free: Vec<u32>,
-    used: u32,
-}
-
-impl TaskNumbers {
-    #[inline]
-    fn take(&mut self) -> u32 {
-        self.free.pop().unwrap_or_else(|| {
-            self.used += 1;
-            self.used - 1
-        })
-    }
-}
-
 impl<C: Store, E: Engine> Servers<C, E> {
     #[inline]
     pub(super) fn begin_load(&mut self, id: JobId, purpose: Purpose) {
@@ -95,7 +78,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         // A layer above may ask for another load.
         (job.inside, job.ahead) = (job.inside & !(1 << layer), job.ahead | 1 << layer);
         if job.inside == 0 {
-            self.task_numbers.free.push(job.task);
+            self.task_numbers.give_back(job.task);
         }
         match job.release.take_if(|(by, _)| u32::from(*by) == layer) {
             Some((_, owner)) => self.release(id, owner, answer),
@@ -208,7 +191,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
         if job.inside != 0 {
             self.turns.push_back(Turn::Cancel { task: job.task, layers: job.inside });
-            self.task_numbers.free.push(job.task);
+            self.task_numbers.give_back(job.task);
         }
         self.world.jobs.end(id);
     }

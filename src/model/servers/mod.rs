@@ -16,13 +16,14 @@ pub use layers::Layers;
 use super::cache::{LocalTiers, fill};
 use super::timers::Poller;
 use super::{Command, Edge, Engine, Entries, JobId, Reply, Request, RunError, Service, Step, Store, Ticket, World};
+use crate::executor::Numbers;
 use crate::metrics::Outcome;
 use crate::scenario::{Effect, OnCancel, Scope};
 use crate::strategy::{Answer, Entry, Pipeline, Purpose};
 use crate::units::{Key, Random, Stream, Time};
 use fleet::Fleet;
 use itertools::Itertools;
-use loading::{Routes, TaskNumbers, Turn};
+use loading::{Routes, Turn};
 use polling::Pollers;
 use std::collections::VecDeque;
 
@@ -36,7 +37,7 @@ pub struct Servers<C, E> {
     routes: Routes,
     /// The jobs that a layer must now work on.
     turns: VecDeque<Turn>,
-    task_numbers: TaskNumbers,
+    task_numbers: Numbers,
     /// For the task that is resumed next.
     late_reply: Option<Reply>,
     /// An attempt whose last reply arrives before this is settled when that is asked for.
@@ -62,7 +63,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
             has_cache_each: setup.fields.cache.scope == Scope::PerServer,
             routes: Routes::default(),
             turns: VecDeque::new(),
-            task_numbers: TaskNumbers::default(),
+            task_numbers: Numbers::default(),
             late_reply: None,
             crashes: Vec::new(),
             settle_before: Time::ZERO,
