@@ -61,12 +61,6 @@ impl Contender {
     pub fn gap(&self) -> Option<&Gap> {
         self.runs.iter().find_map(|(row, _)| row.gap.as_ref())
     }
-
-    /// Over all its runs: the share of requests that took longer than `limit`. `None` if there were none.
-    pub fn share_slower_than(&self, limit: Time) -> Option<f64> {
-        let (slower, all) = (self.latencies.range(limit + Time::TICK..), self.latencies.values().sum::<u64>());
-        (all > 0).then(|| slower.map(|(_, count)| count).sum::<u64>() as f64 / all as f64)
-    }
 }
 
 pub struct Results {

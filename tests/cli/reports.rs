@@ -76,6 +76,21 @@ fn a_sweep_is_in_order_shows_its_range_and_answers_in_words() {
 }
 
 #[test]
+fn the_page_gives_the_share_slower_than_each_time() {
+    // One connection answers ten requests 100ms apart, so the last six take over the SLO.
+    let folder = Folder::holding(
+        "duration = '1s'\nslo = '400ms'\nclients.rate = 0\ncache.latency = '0s'\ndatabase.connections = 1
+         keys = [{ name = 'k', ttl = '1s', query = '100ms', start = 'cold' }]
+         events = [{ at = '0s', kind = 'burst', requests = 10 }]",
+    );
+    folder.run("run s.toml --strategy none").exits(0);
+    let page = folder.read("results/s/report.html");
+    for cell in ["\"100ms\">90%<", "\"300ms\">70%<", "\"400ms (SLO)\">60%<", "median 500ms, slowest 1s"] {
+        assert!(page.contains(cell), "{cell}");
+    }
+}
+
+#[test]
 fn a_junit_failure_has_a_body() {
     let folder = Folder::holding(HOT_KEY);
     folder.run("run s.toml --strategy coalescing --check 'db_queries < 1' --junit gate.xml").exits(1);

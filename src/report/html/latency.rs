@@ -14,6 +14,27 @@ use maud::{Markup, html};
 const MOST_BINS: usize = 60;
 const MOST_LIMITS: usize = 9;
 
+/// For each latency that a strategy's requests had, fastest first: how many took that long or longer.
+struct Tail(Vec<(Time, u64)>);
+
+impl Tail {
+    fn of(contender: &Contender) -> Self {
+        let mut left: u64 = contender.latencies.values().sum();
+        let take = |(&latency, &count): (&Time, &u64)| {
+            left -= count;
+            (latency, left + count)
+        };
+        Self(contender.latencies.iter().map(take).collect())
+    }
+
+    /// `None` if there was no request.
+    fn share_over(&self, limit: Time) -> Option<f64> {
+        let slower =
+            self.0.get(self.0.partition_point(|&(latency, _)| latency <= limit)).map_or(0, |&(_, count)| count);
+        self.0.first().map(|&(_, all)| slower as f64 / all as f64)
+    }
+}
+
 pub fn draw(results: &Results) -> Markup {
     let Some(axis) = LogAxis::fitting(results, MOST_BINS) else { return html! {} };
     let (fields, all) = (&results.scenario.fields, &results.contenders);
@@ -52,18 +73,20 @@ fn slower_than(results: &Results, axis: &LogAxis) -> Table {
         .collect_vec();
     let mut table = Table::new(["strategy"], headings.iter().map(String::as_str));
     for contender in &results.contenders {
-        let shares = limits.iter().map(|&limit| Metric::ErrorRate.show(contender.share_slower_than(limit)).into());
+        let tail = Tail::of(contender);
+        let shares = limits.iter().map(|&limit| Metric::ErrorRate.show(tail.share_over(limit)).into());
         table.rows.push([contender.label.as_str().into()].into_iter().chain(shares).collect());
     }
     table
 }
 
 fn tail<'a>(contender: &'a Contender, axis: &LogAxis, slo: Time) -> Strip<'a> {
+    let tail = Tail::of(contender);
     let bar = |bin| {
         let edge = axis.edge(bin);
-        contender.share_slower_than(edge).map(|value| Bar { value, place: format!("took over {}", edge.rounded()) })
+        tail.share_over(edge).map(|value| Bar { value, place: format!("took over {}", edge.rounded()) })
     };
-    let remark = contender.share_slower_than(slo).map(|share| format!("{} over {slo}", percent(share)));
+    let remark = tail.share_over(slo).map(|share| format!("{} over {slo}", percent(share)));
     Strip {
         name: &contender.label,
         remark: remark.unwrap_or_default(),
