@@ -110,3 +110,14 @@ impl Drop for ClearOnDrop {
         self.0.set_draw_target(indicatif::ProgressDrawTarget::hidden());
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_time_is_promised_while_a_run_drains() {
+        assert_eq!(status(0.5, Duration::ZERO), "about 1s left");
+        assert!(!status(1.0, Duration::ZERO).contains("left"));
+    }
+}

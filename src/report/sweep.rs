@@ -66,6 +66,9 @@ impl Digest {
 
     /// The table, and then what it comes to.
     pub fn blocks(&self, grid: &Grid) -> Vec<Block> {
+        if self.samples.is_empty() {
+            return vec![Block::Text("This shard has no points.".into(), Tone::Plain)];
+        }
         [self.table(grid)].into_iter().chain(self.answer(grid)).collect()
     }
 

@@ -3,7 +3,7 @@
 use super::sweep::{Digest, Sample};
 use crate::experiment::Grid;
 use crate::metrics::{Figure, Metric};
-use crate::units::words::{counted, listed};
+use crate::units::words::listed;
 use itertools::Itertools;
 
 /// No more places than this are named in one sentence.
@@ -32,8 +32,10 @@ fn trouble(samples: &[&Sample], grid: &Grid) -> String {
         ([axis], ..) => {
             format!("no bad second with `{}` at {}, but some at {}.", axis.field, spans(&good, grid), spans(&bad, grid))
         }
-        _ if bad.len() <= good.len() => format!("bad seconds only at {}, of {}.", points(&bad, grid), samples.len()),
-        _ => format!("bad seconds at all but {}, of {}.", points(&good, grid), samples.len()),
+        _ if bad.len() <= good.len() => {
+            format!("bad seconds at {} of {} points: {}.", bad.len(), samples.len(), points(&bad, grid))
+        }
+        _ => format!("bad seconds at {} of {} points, but not at {}.", bad.len(), samples.len(), points(&good, grid)),
     }
 }
 
@@ -53,9 +55,8 @@ fn spans(samples: &[&Sample], grid: &Grid) -> String {
 }
 
 fn points(samples: &[&Sample], grid: &Grid) -> String {
-    let (count, named) = (counted(samples.len() as f64, "point", "points"), samples.iter().take(MOST_NAMED));
-    let more = if samples.len() > MOST_NAMED { "; ..." } else { "" };
-    format!("{count} ({}{more})", named.map(|sample| place(sample, grid)).join("; "))
+    let more = (samples.len() > MOST_NAMED).then(|| "others".into());
+    listed(samples.iter().take(MOST_NAMED).map(|sample| format!("({})", place(sample, grid))).chain(more))
 }
 
 fn place(sample: &Sample, grid: &Grid) -> String {

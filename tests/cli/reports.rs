@@ -73,6 +73,10 @@ fn a_sweep_is_in_order_shows_its_range_and_answers_in_words() {
     assert_eq!(numbers("keys.home.query_ms"), ["5", "50", "200", "1500"]);
     folder.run("sweep s.toml --strategy none --vary database.queue=unlimited,10,9 --runs 2").exits(0);
     assert_eq!(numbers("database.queue_number"), ["9", "10", ""]);
+
+    let grid = "sweep s.toml --strategy coalescing --vary keys.home.query=5ms,600ms --vary database.cores=1,16";
+    folder.run(grid).exits(0).says("bad seconds at 1 of 4 points: (`keys.home.query = 600ms`, `database.cores = 1`).");
+    folder.run(&format!("{grid} --shard 5/5")).exits(0).says("This shard has no points");
 }
 
 #[test]
