@@ -81,6 +81,9 @@ impl Workload {
     }
 }
 
+/// Those who wait for one load.
+type Flight = Vec<oneshot::Sender<()>>;
+
 struct Model {
     workload: &'static Workload,
     began: Instant,
@@ -88,8 +91,8 @@ struct Model {
     popularity: WeightedAliasIndex<f64>,
     fresh_until: Vec<Cell<Instant>>,
     is_locked: Vec<Cell<bool>>,
-    /// The followers of each server's load of each key.
-    flights: RefCell<FxHashMap<(u32, usize), Vec<oneshot::Sender<()>>>>,
+    /// Under each server and key.
+    flights: RefCell<FxHashMap<(u32, usize), Flight>>,
     /// Requests by the milliseconds that they took.
     latencies: Vec<Cell<u64>>,
     queries: Cell<u64>,
