@@ -65,6 +65,12 @@ impl Client {
         &self.instances[instance].target
     }
 
+    /// Opens a connection unless one is kept already.
+    pub async fn ensure_connection(&self, instance: usize) -> io::Result<()> {
+        let is_kept = !self.instances[instance].idle.borrow().is_empty();
+        if is_kept { Ok(()) } else { self.add_connection(instance).await }
+    }
+
     /// Opens a connection for later.
     pub async fn add_connection(&self, instance: usize) -> io::Result<()> {
         let connection = self.instances[instance].connect().await?;

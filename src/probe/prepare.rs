@@ -53,7 +53,7 @@ pub async fn wait_until_up(client: &Client, waiting: Waiting, progress: &dyn Fn(
 /// Why an instance is not ready, if waiting may cure it.
 async fn trouble(client: &Client, instance: usize, attempt: u32, waiting: Waiting) -> Result<Option<String>, Failure> {
     let target = client.target(instance);
-    match timeout(PATIENCE, client.add_connection(instance)).await.map_err(io::Error::from).flatten() {
+    match timeout(PATIENCE, client.ensure_connection(instance)).await.map_err(io::Error::from).flatten() {
         // Trouble with TLS is invalid data, and no wait cures that.
         Err(cause) if !waiting.may_be_starting || cause.kind() == io::ErrorKind::InvalidData => {
             return Err(Failure::Run(format!("cannot connect to {}: {cause}", target.authority)));
