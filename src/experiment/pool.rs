@@ -48,7 +48,10 @@ impl Pool {
                 pending.push_back(receiver);
                 self.threads.spawn_fifo(move || {
                     let shown = Cell::new(0);
-                    let reach = |ticks: u64| bar.inc(ticks.max(shown.get()) - shown.replace(ticks.max(shown.get())));
+                    let reach = |ticks: u64| {
+                        let ticks = ticks.max(shown.get());
+                        bar.inc(ticks - shown.replace(ticks));
+                    };
                     let progress = |done: f64| {
                         if !bar.is_hidden() {
                             bar.set_message(status(done, bar.eta()));

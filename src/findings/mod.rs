@@ -12,7 +12,7 @@ pub use merit::best_first;
 pub use recommendation::Pick;
 
 use crate::experiment::{Contender, Results};
-use crate::metrics::{Evidence, Metric, Row};
+use crate::metrics::{Evidence, Figure, Metric, Row};
 use crate::scenario::{Scenario, Setup};
 use crate::units::words::{counted, listed, percent};
 use causes::Explanation;
@@ -48,8 +48,8 @@ pub fn main_cause(setup: &Setup, row: &Row, evidence: &Evidence) -> Option<&'sta
 
 /// How many of a run's requests failed, and how many were slow.
 pub fn harm_done(row: &Row) -> String {
-    let [bad, failed] = [Metric::BadRequests, Metric::Failed].map(|metric| row.summary.or_zero(metric));
-    let harms = [(failed, "failed"), (bad - failed, "exceeded the SLO")].into_iter().filter(|(count, _)| *count > 0.0);
+    let harms = [(row.summary[Metric::Failed], "failed"), (Figure::Slow.value(&row.summary), "exceeded the SLO")];
+    let harms = harms.into_iter().filter_map(|(count, how)| Some((count.filter(|&count| count > 0.0)?, how)));
     listed(harms.map(|(count, how)| format!("{} {how}", counted(count, "request", "requests"))))
 }
 

@@ -3,17 +3,13 @@
 use crate::experiment::Contender;
 use crate::metrics::Metric;
 use crate::units::Time;
-use crate::units::words::listed;
+use crate::units::words::{listed, names_by_fact};
 use itertools::Itertools;
 
 /// `None` if no run had a bad second.
 pub fn recovery(all: &[Contender]) -> Option<String> {
     let endings = all.iter().filter_map(|contender| Some((ending(contender)?, name(contender)))).collect_vec();
-    let clause = |ending: &String| {
-        let names = endings.iter().filter(|(own, _)| own == ending).map(|(_, name)| name);
-        format!("{} {ending}", listed(names))
-    };
-    let clauses = endings.iter().map(|(ending, _)| ending).unique().map(clause).join("; ");
+    let clauses = names_by_fact(&endings).map(|(ending, names)| format!("{names} {ending}")).join("; ");
     let backlogged = listed(all.iter().filter(|contender| is_backlogged(contender)).map(name));
     let backlog = if backlogged.is_empty() {
         backlogged

@@ -37,7 +37,7 @@ impl Gap {
             let more = groups.len().checked_sub(5).filter(|&more| more > 0).map(|more| format!("{more} more"));
             listed(groups.iter().take(5).map(|name| quoted(name)).chain(more))
         };
-        const WAYS_OUT: &str = Gap::WAYS_OUT;
+        let ways_out = Self::WAYS_OUT;
         const BACKGROUND: &str = "If a group is not under test, give it `background = true`";
         match self {
             Self::Unrecorded => "the summary has a run that missed its stampede. That run's report says why".into(),
@@ -45,10 +45,10 @@ impl Gap {
             Self::NoRequestForGroup => {
                 "no request asked for the check's key group. Raise its `weight`, or add a burst".into()
             }
-            Self::NothingLoaded => format!("no key was loaded or invalidated during the run. {WAYS_OUT}"),
+            Self::NothingLoaded => format!("no key was loaded or invalidated during the run. {ways_out}"),
             Self::HotKeysNeverLoaded(groups) => format!(
                 "the hottest key of {} is busy enough to stampede, but was never loaded or invalidated during the run. \
-                 {WAYS_OUT}. {BACKGROUND}",
+                 {ways_out}. {BACKGROUND}",
                 names(groups)
             ),
             Self::ExpiryNeverSeen(groups) => format!(

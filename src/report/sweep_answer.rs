@@ -3,7 +3,7 @@
 use super::sweep::{Digest, Sample};
 use crate::experiment::Grid;
 use crate::metrics::{Figure, Metric};
-use crate::units::words::listed;
+use crate::units::words::{listed, names_by_fact};
 use itertools::Itertools;
 
 /// No more places than this are named in one sentence.
@@ -17,10 +17,7 @@ pub fn sentences(digest: &Digest, grid: &Grid) -> Vec<String> {
         by_strategy.get(&place).map(|own| (format!("{} {}", trouble(own, grid), load(own, grid)), name))
     };
     let answers = digest.strategies.iter().enumerate().filter_map(answer).collect_vec();
-    let sentence = |answer: &String| {
-        format!("{}: {answer}", listed(answers.iter().filter(|(own, _)| own == answer).map(|(_, name)| name)))
-    };
-    answers.iter().map(|(answer, _)| answer).unique().map(sentence).collect()
+    names_by_fact(&answers).map(|(answer, names)| format!("{names}: {answer}")).collect()
 }
 
 fn trouble(samples: &[&Sample], grid: &Grid) -> String {

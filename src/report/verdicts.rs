@@ -2,9 +2,9 @@
 
 use super::{Block, Cell, Table, Tone};
 use crate::gate::{Change, Compared, Comparison, Direction, ENOUGH_RUNS, Judgement, Standing, Verdict};
-use crate::metrics::{Gap, Unit};
+use crate::metrics::Unit;
 use crate::units::Share;
-use crate::units::words::{counted, listed, signed_percent};
+use crate::units::words::{counted, names_by_fact, signed_percent};
 use itertools::Itertools;
 
 const NOT_TESTED: &str = "NOT TESTED";
@@ -42,11 +42,8 @@ pub fn reasons(verdict: &Verdict) -> Vec<String> {
 }
 
 fn untested(verdict: &Verdict) -> Vec<String> {
-    let sentence = |gap: &Gap| {
-        let names = verdict.gaps().filter(|(_, own)| *own == gap).map(|(name, _)| name);
-        format!("{}: not tested: {}.", listed(names), gap.explain())
-    };
-    verdict.gaps().map(|(_, gap)| gap).unique().map(sentence).collect()
+    let gaps = verdict.gaps().map(|(name, gap)| (gap, name)).collect_vec();
+    names_by_fact(&gaps).map(|(gap, names)| format!("{names}: not tested: {}.", gap.explain())).collect()
 }
 
 pub fn regression(change: &Change) -> String {

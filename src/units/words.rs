@@ -1,7 +1,7 @@
 //! Numbers and names as they appear in sentences.
 
 use itertools::Itertools;
-use std::fmt::Display;
+use std::{fmt::Display, hash::Hash};
 
 /// Three significant digits, without trailing zeros; from 1,000 up, the whole number.
 pub fn significant(value: f64) -> String {
@@ -48,6 +48,12 @@ pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
         Some((last, rest)) => format!("{} and {last}", rest.iter().join(", ")),
         None => String::new(),
     }
+}
+
+/// Each distinct fact, in order of first appearance, with the [`listed`] names that it holds for.
+pub fn names_by_fact<F: Eq + Hash, N: Display>(pairs: &[(F, N)]) -> impl Iterator<Item = (&F, String)> {
+    let names = move |fact: &F| listed(pairs.iter().filter(|(own, _)| own == fact).map(|(_, name)| name));
+    pairs.iter().map(|(fact, _)| fact).unique().map(move |fact| (fact, names(fact)))
 }
 
 /// A user's text in quotes, cut short and safe for a terminal.

@@ -43,7 +43,9 @@ pub fn draw(results: &Results) -> Markup {
     let chart = |title, scale, strips| {
         Chart { title, scale, show: &percent, ticks: &ticks, flags: &[], is_labelled: false, strips }.render()
     };
-    let tails = all.iter().map(|contender| tail(contender, &axis, fields.slo)).collect_vec();
+    let tails = all.iter().map(Tail::of).collect_vec();
+    let strips =
+        all.iter().zip(&tails).map(|(contender, tail)| tail_strip(contender, tail, &axis, fields.slo)).collect_vec();
     let names = all.iter().map(|contender| contender.label.as_str()).collect_vec();
     html! {
         h2 { "Latency" }
@@ -52,14 +54,14 @@ pub fn draw(results: &Results) -> Markup {
             @if fields.runs.0 > 1 { " The requests of all " (fields.runs.0) " runs are counted together." }
         }
         h3 { "Share of requests slower than" }
-        (draw_table(&slower_than(results, &axis), &names))
-        (chart("Share of requests slower than each time", Scale::fitting(&tails), tails))
+        (draw_table(&slower_than(results, &tails, &axis), &names))
+        (chart("Share of requests slower than each time", Scale::fitting(&strips), strips))
         (chart("Histograms: share of requests by how long they took", Scale::Share, all.iter().map(|each| histogram(each, &axis)).collect()))
     }
 }
 
 /// At round times, and at the SLO.
-fn slower_than(results: &Results, axis: &LogAxis) -> Table {
+fn slower_than(results: &Results, tails: &[Tail], axis: &LogAxis) -> Table {
     let slo = results.scenario.fields.slo;
     let slowest = results.contenders.iter().filter_map(|contender| contender.latencies.keys().last()).max();
     let steps: &[f64] = if 2 * axis.decades < MOST_LIMITS { &[1.0, 3.0] } else { &[1.0] };
@@ -72,16 +74,14 @@ fn slower_than(results: &Results, axis: &LogAxis) -> Table {
         .map(|&limit| format!("{}{}", limit.rounded(), if limit == slo { " (SLO)" } else { "" }))
         .collect_vec();
     let mut table = Table::new(["strategy"], headings.iter().map(String::as_str));
-    for contender in &results.contenders {
-        let tail = Tail::of(contender);
+    for (contender, tail) in results.contenders.iter().zip(tails) {
         let shares = limits.iter().map(|&limit| Metric::ErrorRate.show(tail.share_over(limit)).into());
         table.rows.push([contender.label.as_str().into()].into_iter().chain(shares).collect());
     }
     table
 }
 
-fn tail<'a>(contender: &'a Contender, axis: &LogAxis, slo: Time) -> Strip<'a> {
-    let tail = Tail::of(contender);
+fn tail_strip<'a>(contender: &'a Contender, tail: &Tail, axis: &LogAxis, slo: Time) -> Strip<'a> {
     let bar = |bin| {
         let edge = axis.edge(bin);
         tail.share_over(edge).map(|value| Bar { value, place: format!("took over {}", edge.rounded()) })
