@@ -135,7 +135,7 @@ impl Judge<'_> {
             .cartesian_product(self.seeds.clone())
             .map(|((fault, setup), seed)| Ok((fault, setup, seed)))
             .collect_vec();
-        self.adviser.pool.map_in_order(jobs.len() as u64, jobs.into_iter(), work, |(fault, seed, outcome)| {
+        self.adviser.workers.map_in_order(jobs.len() as u64, jobs.into_iter(), work, |(fault, seed, outcome)| {
             match (outcome, &mut trials[fault]) {
                 (Some(Outcome { summary, groups, gap, evidence, .. }), Some(Trials { runs, .. })) => {
                     let scenario = self.adviser.scenario.name().into();

@@ -3,7 +3,7 @@
 use super::candidate::ADVISED;
 use super::{Bounds, round};
 use crate::failure::Failure;
-use crate::scenario::{Effect, Event, KeyGroup, Scenario, Scope, Setup, Start, When, most_requests};
+use crate::scenario::{Event, KeyGroup, Rush, Scenario, Scope, Setup, Start, When, most_requests};
 use crate::units::Time;
 use crate::units::words::{counted, grouped, quoted};
 use itertools::Itertools;
@@ -64,10 +64,6 @@ pub fn derive(scenario: &Scenario, bounds: &Bounds) -> Result<Vec<Fault>, Failur
     NAMES.into_iter().zip(values).filter_map(|(name, values)| Some((name, values?))).map(parse).collect()
 }
 
-fn is_traffic(event: &Event) -> bool {
-    matches!(event.effect, Effect::Burst { .. } | Effect::Surge { .. })
-}
-
 struct Maker<'a> {
     plain: &'a Setup,
     /// The scenario's, with its rows listed and no gate.
@@ -107,13 +103,13 @@ impl<'a> Maker<'a> {
             && plain.starting_rate() * plain.share_of_traffic(target) > 0.0;
 
         let rush = plain.events.iter().filter(|event| event.group.is_none_or(|group| group == target));
-        let rush = rush.filter(|event| is_traffic(event)).rev().max_by_key(|event| per_second(event).to_bits());
+        let rush = rush.filter(|event| event.rush().is_some()).rev().max_by_key(|event| per_second(event).to_bits());
         let curve =
             plain.fields.clients.rate.iter().flat_map(|rate| rate.points()).map(|&(at, _)| at.clamp(early, late));
         let busiest = curve.rev().max_by_key(|&at| plain.highest_rate(at, at).to_bits()).unwrap_or(early);
         let busiest = plain.replay().map_or(busiest, |replay| replay.busiest(early.times(0.5), late).0);
-        let peak = match rush.map(|event| (event.at, event.effect)) {
-            Some((When::At(at), Effect::Surge { ramp, .. })) if is_steady => (at + ramp).min(late.max(at)),
+        let peak = match rush.map(|event| (event.at, event.rush())) {
+            Some((When::At(at), Some(Rush::Surge { ramp, .. }))) if is_steady => (at + ramp).min(late.max(at)),
             Some((When::At(at), _)) => at,
             _ if expires_soon => group.first_expiry(),
             _ => busiest,
@@ -137,7 +133,7 @@ impl<'a> Maker<'a> {
     fn with(&self, description: String, events: Vec<Table>) -> Table {
         let mut values = self.values.clone();
         let own = values.get("events").and_then(Value::as_array).cloned().unwrap_or_default();
-        let kept = self.plain.events.iter().positions(is_traffic).collect_vec();
+        let kept = self.plain.events.iter().positions(|event| event.rush().is_some()).collect_vec();
         let variants = values.get_mut("variants").and_then(Value::as_table_mut).into_iter().flatten();
         for lines in variants.filter_map(|(_, lines)| lines.as_table_mut()) {
             // A variant names events by their number, which has moved.
@@ -292,10 +288,10 @@ impl<'a> Maker<'a> {
 
 /// The most requests that an event adds in a second.
 fn per_second(event: &Event) -> f64 {
-    match event.effect {
-        Effect::Burst { requests, over } => requests as f64 / over.as_secs().max(1.0),
-        Effect::Surge { rate, .. } => rate,
-        _ => 0.0,
+    match event.rush() {
+        Some(Rush::Burst { requests, over }) => requests as f64 / over.as_secs().max(1.0),
+        Some(Rush::Surge { rate, .. }) => rate,
+        None => 0.0,
     }
 }
 

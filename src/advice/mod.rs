@@ -16,7 +16,7 @@ pub use candidate::{ADVISED, Candidate};
 pub use confirm::{Advice, Entrant};
 pub use faults::{Fault, NAMES as FAULT_NAMES};
 
-use crate::experiment::Pool;
+use crate::experiment::Workers;
 use crate::failure::Failure;
 use crate::scenario::Scenario;
 use crate::sim::{Standing, simulate_until};
@@ -32,7 +32,7 @@ const USUAL_RUNS: f64 = 100.0;
 pub struct Adviser<'a> {
     pub scenario: &'a Scenario,
     pub bounds: &'a Bounds,
-    pub pool: &'a Pool,
+    pub workers: &'a Workers,
     /// Is told of each stage.
     pub progress: &'a dyn Fn(&str),
 }
@@ -63,7 +63,7 @@ impl Adviser<'_> {
             is_enough
         };
         simulate_until(&setup, 0, &is_enough).ok()?;
-        let runs = USUAL_RUNS * (faults.len() * search.seeds().count()) as f64 / self.pool.threads() as f64;
+        let runs = USUAL_RUNS * (faults.len() * search.seeds().count()) as f64 / self.workers.threads() as f64;
         let takes = round::span(Time::from(began.elapsed()).times(runs / done.get()));
         (takes >= Time::secs(10)).then(|| takes.into())
     }

@@ -230,7 +230,7 @@ impl<'a> Search<'a> {
             })
         };
         let attempts = candidates.iter().filter(is_open).map(attempt).collect_vec();
-        self.adviser.pool.map_in_order(
+        self.adviser.workers.map_in_order(
             attempts.len() as u64,
             attempts.into_iter(),
             Attempt::run,

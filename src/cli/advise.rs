@@ -54,8 +54,9 @@ impl Arguments {
         let files = AdviceFiles::open(&folder)?;
 
         let bounds = Bounds { max_stale, without: without.into_iter().unique().collect() };
-        let (pool, progress) = (jobs.pool(&output)?, |line: &str| output.progress(line));
-        let advice = Adviser { scenario: &scenario, bounds: &bounds, pool: &pool, progress: &progress }.advise()?;
+        let (workers, progress) = (jobs.workers(&output)?, |line: &str| output.progress(line));
+        let advice =
+            Adviser { scenario: &scenario, bounds: &bounds, workers: &workers, progress: &progress }.advise()?;
 
         let stale = max_stale.map(|most| ("max-stale", most.to_string()));
         let options =

@@ -48,7 +48,7 @@ impl Arguments {
 
         let mut found = Vec::new();
         let count = searches.len() as u64;
-        jobs.pool(&output)?.map_in_order(count, searches.into_iter().map(Ok), Search::run, |capacity| {
+        jobs.workers(&output)?.map_in_order(count, searches.into_iter().map(Ok), Search::run, |capacity| {
             found.push(capacity);
             Ok(())
         })?;

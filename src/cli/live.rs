@@ -3,7 +3,7 @@
 use super::Status;
 use super::options::{Changes, Gate, Output, Strategies};
 use super::session::{Accept, Backend, Session};
-use crate::experiment::{Pool, Run, Trial};
+use crate::experiment::{Run, Trial, Workers};
 use crate::failure::Failure;
 use crate::live::{Live, PostgresServer, RedisServer};
 use crate::metrics::Mode;
@@ -73,7 +73,7 @@ impl Backend for LiveRuns<'_> {
         self.output.announce(Trial::count(scenario), scenario.fields.duration);
         // The predictions come first, so that they do not compete with the real runs for the processor.
         let mut predictions = Vec::new();
-        Trial::simulate_all(scenario, &Pool::new(None, self.output.quiet)?, |run| {
+        Trial::simulate_all(scenario, &Workers::new(None, self.output.quiet)?, |run| {
             predictions.push(run.outcome.summary);
             Ok(())
         })?;

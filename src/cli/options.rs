@@ -1,7 +1,7 @@
 //! The options that several subcommands share.
 
 use super::console::{Format, note};
-use crate::experiment::Pool;
+use crate::experiment::Workers;
 use crate::failure::Failure;
 use crate::gate::Matching;
 use crate::report::{Block, Tone};
@@ -82,8 +82,8 @@ pub struct Jobs {
 }
 
 impl Jobs {
-    pub fn pool(&self, output: &Output) -> Result<Pool, Failure> {
-        Pool::new(self.jobs.map(usize::from), output.quiet)
+    pub fn workers(&self, output: &Output) -> Result<Workers, Failure> {
+        Workers::new(self.jobs.map(usize::from), output.quiet)
     }
 }
 

@@ -3,7 +3,7 @@
 use super::Status;
 use super::options::{Changes, Gate, Jobs, Output, Strategies};
 use super::session::{Accept, Backend, Session};
-use crate::experiment::{Pool, Trial};
+use crate::experiment::{Trial, Workers};
 use crate::failure::Failure;
 use crate::metrics::{Mode, Row};
 use crate::scenario::Scenario;
@@ -38,11 +38,11 @@ impl Arguments {
         let selection = strategies.selection(&gate.check);
         let session =
             Session { subcommand: "run", paths: scenarios, changes, selection, gate, output, options: Vec::new() };
-        session.conduct(jobs.pool(output))
+        session.conduct(jobs.workers(output))
     }
 }
 
-impl Backend for Pool {
+impl Backend for Workers {
     fn mode(&self, _: &Scenario) -> Result<Mode, Failure> {
         Ok(Mode::default())
     }

@@ -58,7 +58,7 @@ impl Arguments {
         let columns = sweep::columns(&grid);
         let (mut rows, mut printed) = (Records::csv(&mut rows_file, &columns)?, output.format.records(&columns)?);
         let mut digest = Digest::default();
-        grid.run(&jobs.pool(&output)?, |point, row| {
+        grid.run(&jobs.workers(&output)?, |point, row| {
             let values = sweep::values(&grid, point, &row);
             rows.write(&values)?;
             printed.iter_mut().try_for_each(|printed| printed.write(&values))?;

@@ -1,11 +1,11 @@
-//! Queues of things that are due, and pools of suspended tasks. Nothing here knows about caches or has a clock.
+//! Queues of things that are due, and slabs of suspended tasks. Nothing here knows about caches or has a clock.
 
 mod calendar;
-mod numbers;
+mod free_list;
 mod queue;
 mod tasks;
 
 pub use calendar::Calendar;
-pub use numbers::Numbers;
+pub use free_list::FreeList;
 pub use queue::{NO_KEY, Queue, TimeQueue};
 pub use tasks::{Tasks, tasks, when_resumed};

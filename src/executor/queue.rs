@@ -12,7 +12,7 @@ pub struct Queue<T> {
     in_order: VecDeque<(u64, T)>,
     /// The key of the last that joined `in_order`.
     last: u64,
-    /// The rest, each as its key, a serial number and its place in `parked`. One wide number compares with no branch.
+    /// The rest, each packed as key, serial number and index into `parked`, which compares with no branch.
     out_of_order: BinaryHeap<Reverse<u128>>,
     first_out_of_order: u64,
     parked: Vec<T>,
@@ -20,7 +20,7 @@ pub struct Queue<T> {
     serial: u64,
 }
 
-/// Of the lower half of a heap's entry. That allows for more items than fit in memory, and for 2³⁶ pushes.
+/// The bits of that index. They allow for more items than fit in memory, and for 2³⁶ pushes.
 const PLACE_BITS: u32 = 28;
 
 impl<T> Default for Queue<T> {
@@ -63,7 +63,7 @@ impl<T: Copy> Queue<T> {
         self.in_order.front().map_or(NO_KEY, |&(first, _)| first.min(self.first_out_of_order))
     }
 
-    /// Whatever is out of order comes before the last that is in order, so that one is always the last to leave.
+    /// Every key in the heap is below `last`, so `in_order` is the last to become empty.
     #[inline]
     pub fn pop(&mut self) -> Option<(u64, T)> {
         if self.first_out_of_order < self.in_order.front()?.0 {
@@ -73,13 +73,37 @@ impl<T: Copy> Queue<T> {
         self.in_order.pop_front()
     }
 
+    #[inline]
+    pub fn peek(&self) -> Option<(u64, T)> {
+        let &(key, item) = self.in_order.front()?;
+        Some(match self.out_of_order.peek() {
+            Some(first) if self.first_out_of_order < key => (self.first_out_of_order, self.parked[place_of(first)]),
+            _ => (key, item),
+        })
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(T) -> bool) {
+        if !self.out_of_order.is_empty() {
+            self.in_order = std::iter::from_fn(|| self.pop()).collect();
+        }
+        // Usually nearly all that go are at the front, and dropping those moves nothing.
+        let leading = self.in_order.iter().take_while(|&&(_, item)| !keep(item)).count();
+        self.in_order.drain(..leading);
+        self.in_order.retain(|&(_, item)| keep(item));
+        self.last = self.in_order.back().map_or(0, |&(key, _)| key);
+    }
+
     #[inline(never)]
     fn pop_out_of_order(&mut self) -> Option<usize> {
-        let place = self.out_of_order.pop()?.0 as u32 & ((1 << PLACE_BITS) - 1);
+        let place = place_of(&self.out_of_order.pop()?);
         self.first_out_of_order = self.out_of_order.peek().map_or(NO_KEY, |next| (next.0 >> 64) as u64);
-        self.free.push(place);
-        Some(place as usize)
+        self.free.push(place as u32);
+        Some(place)
     }
+}
+
+fn place_of(Reverse(entry): &Reverse<u128>) -> usize {
+    *entry as usize & ((1 << PLACE_BITS) - 1)
 }
 
 /// A queue by instants, which must not be negative.
@@ -111,6 +135,15 @@ impl<T: Copy> TimeQueue<T> {
     pub fn pop(&mut self) -> Option<(Time, T)> {
         self.0.pop().map(|(at, item)| (Time(at as i64), item))
     }
+
+    #[inline]
+    pub fn peek(&self) -> Option<(Time, T)> {
+        self.0.peek().map(|(at, item)| (Time(at as i64), item))
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(T) -> bool) {
+        self.0.retain(keep);
+    }
 }
 
 #[cfg(test)]
@@ -125,13 +158,17 @@ mod tests {
             let (mut queue, mut sorted, mut now) = (Queue::default(), BTreeSet::new(), 0);
             let mut random = Random::new(1, Stream::Arrivals);
             for serial in 0..20_000 {
-                if random.unit() < 0.5 {
+                if serial % 500 == 0 {
+                    queue.retain(|item| item % 3 != 0);
+                    sorted.retain(|(_, item)| item % 3 != 0);
+                } else if random.unit() < 0.55 {
                     let key = now + random.below(spread) as u64;
                     queue.push(key, serial);
                     sorted.insert((key, serial));
                 } else {
                     assert_eq!(queue.first_key(), sorted.first().map_or(NO_KEY, |(key, _)| *key));
                     now = sorted.first().map_or(now, |(key, _)| *key);
+                    assert_eq!(queue.peek(), sorted.first().copied());
                     assert_eq!(queue.pop(), sorted.pop_first());
                 }
             }

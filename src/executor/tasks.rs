@@ -1,4 +1,4 @@
-//! Suspended calls of one async function, each under a number.
+//! Suspended calls of one async function, each in a slot.
 //!
 //! There are no wakers. Whoever suspends a task has arranged for it to be resumed exactly once.
 
@@ -15,39 +15,39 @@ pub fn when_resumed<T>(result: impl Fn() -> T) -> impl Future<Output = T> {
 
 pub trait Tasks<In, Out> {
     /// Calls the function, and runs it until it ends or suspends.
-    fn start(&mut self, number: usize, input: In) -> Poll<Out>;
-    fn resume(&mut self, number: usize) -> Poll<Out>;
+    fn start(&mut self, slot: usize, input: In) -> Poll<Out>;
+    fn resume(&mut self, slot: usize) -> Poll<Out>;
     /// Drops the task, if there is one.
-    fn cancel(&mut self, number: usize);
+    fn cancel(&mut self, slot: usize);
 }
 
 pub fn tasks<In, F: Future>(function: impl FnMut(In) -> F) -> impl Tasks<In, F::Output> {
-    Pool { function, places: Vec::new() }
+    Slab { function, slots: Vec::new() }
 }
 
-struct Pool<M, F> {
+struct Slab<M, F> {
     function: M,
-    /// A number keeps its box for its next task, so that starting one allocates nothing.
-    places: Vec<Option<Pin<Box<Option<F>>>>>,
+    /// A slot keeps its box for its next task, so that starting one allocates nothing.
+    slots: Vec<Option<Pin<Box<Option<F>>>>>,
 }
 
-impl<In, M: FnMut(In) -> F, F: Future> Tasks<In, F::Output> for Pool<M, F> {
-    fn start(&mut self, number: usize, input: In) -> Poll<F::Output> {
-        if number >= self.places.len() {
-            self.places.resize_with(number + 1, || None);
+impl<In, M: FnMut(In) -> F, F: Future> Tasks<In, F::Output> for Slab<M, F> {
+    fn start(&mut self, slot: usize, input: In) -> Poll<F::Output> {
+        if slot >= self.slots.len() {
+            self.slots.resize_with(slot + 1, || None);
         }
-        self.places[number].get_or_insert_with(|| Box::pin(None)).set(Some((self.function)(input)));
-        self.resume(number)
+        self.slots[slot].get_or_insert_with(|| Box::pin(None)).set(Some((self.function)(input)));
+        self.resume(slot)
     }
 
-    fn resume(&mut self, number: usize) -> Poll<F::Output> {
-        let task = self.places[number].as_mut().and_then(|place| place.as_mut().as_pin_mut());
+    fn resume(&mut self, slot: usize) -> Poll<F::Output> {
+        let task = self.slots[slot].as_mut().and_then(|boxed| boxed.as_mut().as_pin_mut());
         task.expect("only a task that has started is resumed").poll(&mut Context::from_waker(Waker::noop()))
     }
 
-    fn cancel(&mut self, number: usize) {
-        if let Some(Some(place)) = self.places.get_mut(number) {
-            place.set(None);
+    fn cancel(&mut self, slot: usize) {
+        if let Some(Some(boxed)) = self.slots.get_mut(slot) {
+            boxed.set(None);
         }
     }
 }

@@ -1,16 +1,16 @@
 //! Many runs: seeds and strategies, sweeps, searches, and the threads that share them.
 
 mod capacity;
-mod pool;
 mod range;
 mod results;
 mod sweep;
+mod workers;
 
 pub use capacity::{Capacity, DEFAULT_CHECKS, Search, Tried};
-pub use pool::Pool;
 pub use range::{Range, Scale, read_amount};
 pub use results::{Contender, Peak, Point, Results, Run};
 pub use sweep::{Axis, Grid, Shard};
+pub use workers::Workers;
 
 use crate::failure::Failure;
 use crate::metrics::{Outcome, Row};
@@ -46,13 +46,13 @@ impl Trial {
         scenario.setups.len() as u64 * scenario.fields.runs.0
     }
 
-    /// Simulates [`Self::all`] on the pool, and hands the runs to `accept` in that order.
+    /// Simulates [`Self::all`] on the workers, and hands the runs to `accept` in that order.
     pub fn simulate_all(
         scenario: &Scenario,
-        pool: &Pool,
+        workers: &Workers,
         accept: impl FnMut(Run) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        pool.map_in_order(Self::count(scenario), Self::all(scenario).map(Ok), Self::simulate, accept)
+        workers.map_in_order(Self::count(scenario), Self::all(scenario).map(Ok), Self::simulate, accept)
     }
 
     /// Simulates, and keeps only the rows of `summary.csv` and `groups.csv`.

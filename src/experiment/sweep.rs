@@ -1,7 +1,7 @@
 //! A grid of scenarios, and slices of it.
 
 use super::range::{Scale, read_amount};
-use super::{Pool, Trial};
+use super::{Trial, Workers};
 use crate::failure::{Failure, unless_interrupted};
 use crate::metrics::Row;
 use crate::scenario::{Override, Scenario, Selection, Source};
@@ -127,7 +127,11 @@ impl Grid {
     }
 
     /// Hands each of this shard's rows to `accept`, with its point, in order.
-    pub fn run(&self, pool: &Pool, mut accept: impl FnMut(usize, Row) -> Result<(), Failure>) -> Result<(), Failure> {
+    pub fn run(
+        &self,
+        workers: &Workers,
+        mut accept: impl FnMut(usize, Row) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
         let trials = |point| {
             let at = printable(
                 &self
@@ -144,6 +148,6 @@ impl Grid {
             Ok((point, row))
         };
         let points = (self.shard.number - 1..self.size).step_by(self.shard.of);
-        pool.map_in_order(self.trials, points.map(trials).flatten_ok(), work, |(point, row)| accept(point, row))
+        workers.map_in_order(self.trials, points.map(trials).flatten_ok(), work, |(point, row)| accept(point, row))
     }
 }

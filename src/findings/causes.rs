@@ -2,7 +2,7 @@
 
 use super::observed::{HERD, Observed};
 use crate::metrics::{Cause, Metric, Source};
-use crate::scenario::{Effect, Scope};
+use crate::scenario::{CacheFault, Effect, Scope};
 use crate::units::Time;
 use crate::units::words::{counted, grouped, listed, percent, quoted, significant};
 use itertools::Itertools;
@@ -219,7 +219,7 @@ fn threads(run: &Observed) -> Explanation {
 
 fn cache_latencies(run: &Observed) -> String {
     let outages = run.setup.events.iter().filter_map(|event| match event.effect {
-        Effect::CacheOutage { latency, .. } => latency,
+        Effect::Cache(CacheFault::Outage { latency, .. }) => latency,
         _ => None,
     });
     let slowest = outages.max_by_key(|latency| latency.mean()).filter(|_| run.evidence.misses[Source::DeadCache] > 0);

@@ -1,7 +1,7 @@
 //! One run, as the findings look at it.
 
 use crate::metrics::{Evidence, Metric, Row};
-use crate::scenario::{Effect, Setup};
+use crate::scenario::{DatabaseFault, Effect, Setup};
 use crate::strategy::Techniques;
 
 /// Fewer queries at once for one key than this are no herd.
@@ -34,7 +34,7 @@ impl Observed<'_> {
     /// The largest factor of any slowdown.
     pub fn slowdown(&self) -> Option<f64> {
         let factors = self.setup.events.iter().filter_map(|event| match event.effect {
-            Effect::DbSlowdown { factor } if factor > 1.0 => Some(factor),
+            Effect::Database(DatabaseFault::Slowdown { factor }) if factor > 1.0 => Some(factor),
             _ => None,
         });
         factors.reduce(f64::max)

@@ -3,7 +3,7 @@
 use super::merit;
 use crate::experiment::{Contender, Results};
 use crate::metrics::{Figure, Gap, Metric, Summary};
-use crate::scenario::{Effect, Setup};
+use crate::scenario::{Effect, ServerFault, Setup};
 use crate::units::Time;
 use crate::units::words::{counted, listed, percent, quoted};
 use itertools::Itertools;
@@ -172,8 +172,7 @@ fn case_for(winner: &Contender, unprotected: Option<&Contender>) -> String {
         positive(Metric::Rejected)
             .then(|| format!("{up_to}{} refused", counted(worst(Metric::Rejected), "load was", "loads were"))),
         waited.then(|| format!("the slowest request took {}", show(Metric::Max))),
-        (positive(Metric::Stale) || positive(Metric::Fallbacks))
-            .then(|| format!("answers were up to {} stale", show(Metric::MaxStaleness))),
+        positive(Metric::MaxStaleness).then(|| format!("answers were up to {} stale", show(Metric::MaxStaleness))),
         positive(Metric::Outdated)
             .then(|| format!("{up_to}{} outdated", counted(worst(Metric::Outdated), "answer was", "answers were"))),
     ];
@@ -186,9 +185,9 @@ fn case_for(winner: &Contender, unprotected: Option<&Contender>) -> String {
 fn scope(setup: &Setup) -> String {
     let has = |is_kind: fn(&Effect) -> bool| setup.events.iter().any(|event| is_kind(&event.effect));
     let faults = [
-        ("lost cache", has(|effect| matches!(effect, Effect::Flush { .. } | Effect::CacheOutage { .. }))),
-        ("slow database", has(|effect| matches!(effect, Effect::DbSlowdown { .. } | Effect::DbOutage { .. }))),
-        ("server crash", has(|effect| matches!(effect, Effect::ServerCrash { .. }))),
+        ("lost cache", has(|effect| matches!(effect, Effect::Cache(_)))),
+        ("slow database", has(|effect| matches!(effect, Effect::Database(_)))),
+        ("server crash", has(|effect| matches!(effect, Effect::Servers(ServerFault::Crash { .. })))),
     ];
     let absent = faults.iter().filter(|(_, has)| !has).map(|(fault, _)| format!("no {fault}")).collect_vec();
     let examples = if absent.is_empty() { String::new() } else { format!(": it has {}", listed(absent)) };

@@ -12,7 +12,7 @@ use crate::failure::Failure;
 use crate::metrics::{Metric, Mode, Outcome};
 use crate::model::{Cores, Engine, FakeCache, Layers, Query, Reply, Servers, Service, Store, Ticket, World};
 use crate::realtime::{Inbox, Post, WallClock, block_on, drive, interruptible, post};
-use crate::scenario::{Effect, Scenario, Scope, Setup};
+use crate::scenario::{CacheFault, Effect, Scenario, Scope, Setup};
 use crate::strategy::Error;
 use crate::units::words::grouped;
 use redis::RedisCache;
@@ -59,16 +59,17 @@ impl Live {
             return Some(("clients.log".into(), "live cannot replay a log: use `run`, or give a `rate`".into()));
         }
         for (index, event) in setup.events.iter().enumerate() {
-            let (server, flag) = match event.effect {
-                Effect::CacheOutage { .. } if self.redis.is_some() => ("Redis", "--redis"),
-                Effect::DbOutage { .. } | Effect::DbSlowdown { .. } if self.postgres.is_some() => {
-                    ("PostgreSQL", "--postgres")
-                }
-                _ => continue,
+            let real_server = match event.effect {
+                Effect::Traffic(_) | Effect::Servers(_) | Effect::Cache(CacheFault::Flush { .. }) => None,
+                Effect::Cache(CacheFault::Outage { .. }) => self.redis.as_ref().map(|_| ("Redis", "--redis")),
+                Effect::Database(_) => self.postgres.as_ref().map(|_| ("PostgreSQL", "--postgres")),
             };
-            let kind = event.effect.name();
-            let cause = format!("live cannot apply a {kind} to a real {server}: remove the event, or leave out {flag}");
-            return Some((format!("events.{index}.kind"), cause));
+            if let Some((server, flag)) = real_server {
+                let kind = event.kind;
+                let cause =
+                    format!("live cannot apply a {kind} to a real {server}: remove the event, or leave out {flag}");
+                return Some((format!("events.{index}.kind"), cause));
+            }
         }
         self.redis.as_ref()?;
         if setup.fields.cache.scope == Scope::PerServer {
@@ -148,7 +149,7 @@ async fn play(servers: Servers<Box<dyn Store>, AnyEngine>, inbox: &mut Inbox<New
         News::QueryEnded(query, succeeded) => {
             if let Some(job) = servers.world.end_query(query) {
                 servers.world.recorder.db_failed += u64::from(!succeeded);
-                servers.query_ended(job, if succeeded { Ok(query.value) } else { Err(Error::QueryTimedOut) });
+                servers.query_ended(job, if succeeded { Ok(query.value.into()) } else { Err(Error::QueryTimedOut) });
             }
         }
     };

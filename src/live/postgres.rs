@@ -234,4 +234,25 @@ impl Engine for Rc<Pool> {
             });
         });
     }
+
+    fn next_end(&self) -> Time {
+        Time::NEVER
+    }
+
+    fn take_next(&mut self, _: Time) -> Option<Query> {
+        None
+    }
+
+    /// Its cores are not known.
+    fn is_oversubscribed(&self) -> bool {
+        false
+    }
+
+    fn slow_down(&mut self, _: Time, _: f64) {
+        unreachable!("live refuses to slow a real database");
+    }
+
+    fn stop_all(&mut self) -> Vec<Query> {
+        unreachable!("live refuses to stop a real database");
+    }
 }

@@ -5,7 +5,7 @@ use super::redis_room::Room;
 use super::redis_server::RedisServer;
 use crate::connect::Address;
 use crate::failure::Failure;
-use crate::model::{Change, Command, Reply, Store, Ticket};
+use crate::model::{Change, Command, Outage, Reply, Store, Ticket};
 use crate::realtime::{Post, unique_name};
 use crate::scenario::Setup;
 use crate::strategy::{Entry, Token, Value};
@@ -174,6 +174,7 @@ fn read_entry(bytes: &[u8]) -> Option<Entry> {
 impl Store for Rc<RedisCache> {
     fn send(&mut self, now: Time, key: Key, command: Command, ticket: Ticket) -> Option<(Reply, Time)> {
         let (name, lock) = (Name::Entry(key.id), |copy| Name::Lock(key.id, copy));
+        let is_read = matches!(command, Command::Read { .. } | Command::Peek { .. });
         let command = match command {
             Command::Read { .. } | Command::Peek { .. } => cmd("GET").arg(self.spell(name)).take(),
             Command::Write { entry, keep_until, version: None, .. } => self.set_entry(key, entry, keep_until - now),
@@ -197,8 +198,9 @@ impl Store for Rc<RedisCache> {
         };
         self.spawn(command, move |value| {
             let reply = match value {
+                redis::Value::Nil if is_read => Reply::Miss,
                 redis::Value::Nil => Reply::Refused,
-                redis::Value::BulkString(bytes) => read_entry(&bytes).map_or(Reply::Refused, Reply::Found),
+                redis::Value::BulkString(bytes) => read_entry(&bytes).map_or(Reply::Miss, Reply::Found),
                 _ => Reply::Done,
             };
             Some(News::Replied(ticket, reply))
@@ -220,5 +222,14 @@ impl Store for Rc<RedisCache> {
         for batch in entries.map(|(key, _)| Name::Entry(key.id)).collect_vec().chunks(BATCH) {
             self.spawn(self.unlink(batch), |_| None);
         }
+    }
+
+    /// An eviction ends the run: see [`Room`].
+    fn evictions(&self) -> u64 {
+        0
+    }
+
+    fn set_outage(&mut self, _: usize, _: Option<Outage>) {
+        unreachable!("live refuses to take a real Redis down");
     }
 }

@@ -1,12 +1,13 @@
 //! The clients: their requests, timeouts and retries. They know nothing of servers.
 
 use super::budget::RetryBudget;
-use super::timers::Deadline;
+use super::timers::{Deadline, RETRY};
 use super::traffic::Arrivals;
-use super::{Engine, JobId, Step, World};
+use super::{Engine, JobId, Owner, Step, World};
 use crate::log::Line;
 use crate::metrics::Cause;
 use crate::scenario::{Setup, limits};
+use crate::strategy::{Served, Value, Via};
 use crate::units::{Batched, Key, Random, Stream, Time};
 
 /// In real time, a start that is later than this, and than half the attempt's latency, distorts it.
@@ -99,24 +100,24 @@ impl Clients {
 }
 
 impl<E: Engine> World<E> {
-    /// Begins the clients' next request. Keys are drawn a batch ahead, and shown to `expect` then.
+    /// Begins the clients' next request. Keys are drawn a batch ahead, and shown to `prefetch` then.
     #[inline]
-    pub fn next_request(&mut self, expect: impl Fn(Key)) -> Request {
+    pub fn next_request(&mut self, prefetch: impl Fn(Key)) -> Request {
         let key = self.clients.keys.next(|random| {
             let key = self.keys.pick(None, random);
-            expect(key);
+            prefetch(key);
             key
         });
         let (at, think) = (self.clients.arrivals.next, self.clients.arrivals.advance());
         self.begin_request(at, key, think)
     }
 
-    /// If the clients replay a log: its next line, on the run's clock. A key that comes soon is shown to `expect`.
+    /// If the clients replay a log: its next line, on the run's clock. A key that comes soon is shown to `prefetch`.
     #[inline]
-    pub(super) fn next_logged(&mut self, expect: impl Fn(Key)) -> Option<Line> {
+    pub(super) fn next_logged(&mut self, prefetch: impl Fn(Key)) -> Option<Line> {
         let lines = self.clients.arrivals.logged()?;
         let mut line = lines[0];
-        lines.get(LOOK_AHEAD).inspect(|soon| expect(soon.key()));
+        lines.get(LOOK_AHEAD).inspect(|soon| prefetch(soon.key()));
         line.at = self.clients.arrivals.next;
         self.clients.arrivals.advance();
         Some(line)
@@ -132,7 +133,7 @@ impl<E: Engine> World<E> {
     /// Makes the record of an attempt, and starts its timeout.
     #[inline(always)]
     pub fn start_attempt(&mut self, request: Request, server: u32, step: Step) -> JobId {
-        let id = self.jobs.start(request.key, server, step, self.now, Some(request));
+        let id = self.jobs.start(Owner::Client(request), request.key, server, step, self.now);
         self.timers.set_deadline(
             Deadline::Client,
             self.now + self.clients.timeout,
@@ -144,19 +145,39 @@ impl<E: Engine> World<E> {
 
     /// Gives a job's client its result. An answer, a timeout and a crash all come here, and the first wins.
     #[inline(always)]
-    pub fn end_attempt(&mut self, id: JobId, failure: Option<Cause>) {
+    pub fn end_attempt(&mut self, id: JobId, result: Result<Served, Cause>) {
         let job = &mut self.jobs[id];
-        let (Some(mut request), started) = (job.request.take(), job.started) else { return };
+        let (Some(mut request), started, row) = (job.owner.take_request(), job.started, job.first_read.row) else {
+            return;
+        };
         if started > request.began && !request.is_retry() {
             self.note_lag(started - request.began, self.now - request.began);
         }
-        if let Some(cause) = failure {
-            return self.attempt_failed(request, cause, self.now - started);
+        match result {
+            Ok(served) => {
+                if self.now - request.began > self.clients.slo {
+                    request.note_setback(self.cause_of_delay(id), self.now - started);
+                }
+                self.deliver(request, served, row, self.now);
+            }
+            Err(cause) => self.attempt_failed(request, cause, self.now - started),
         }
-        if self.now - request.began > self.clients.slo {
-            request.note_setback(self.cause_of_delay(id), self.now - started);
+    }
+
+    /// The one place where a client gets an answer, and so where answers are counted. `row` is the row as of the
+    /// attempt's first read. `at` may lie ahead, if nothing can come between.
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, request: Request, served: Served, row: Value, at: Time) {
+        let answers = &mut self.recorder.answers;
+        if served.value < row {
+            answers.outdated += 1;
+            answers.outdated_local += u64::from(served.via == Via::LocalTier);
         }
-        self.end_request(request, self.now, true);
+        answers.fallbacks += u64::from(served.via == Via::Fallback);
+        if served.stale_by > answers.max_staleness {
+            answers.max_staleness = served.stale_by;
+        }
+        self.end_request(request, at, true);
     }
 
     /// In real time, herdsim itself may be late in sending a request.
@@ -169,7 +190,7 @@ impl<E: Engine> World<E> {
 
     pub(super) fn time_out(&mut self, id: JobId) {
         self.recorder.evidence.client_timeouts += 1;
-        self.end_attempt(id, Some(self.cause_of_delay(id)));
+        self.end_attempt(id, Err(self.cause_of_delay(id)));
     }
 
     /// Retries the request after its backoff, or ends it if it has no retries left or the budget is spent.
@@ -184,18 +205,17 @@ impl<E: Engine> World<E> {
             return self.end_request(request, self.now, false);
         }
         let pause = self.setup.fields.clients.backoff.draw(&mut self.clients.backoff).times(factor);
-        self.timers.retry_at(self.now + pause.min(limits::BACKOFF), request);
+        self.timers.push(RETRY, self.now + pause.min(limits::BACKOFF), request);
     }
 
     pub(super) fn take_retry(&mut self) -> Option<Request> {
-        let request = self.timers.take_retry()?;
+        let request = self.timers.pop(RETRY)?;
         self.recorder.retry_sent();
         Some(Request { retries: request.retries + 1, ..request })
     }
 
-    /// Records a request's outcome. `at` may lie ahead, if nothing can come between.
     #[inline(always)]
-    pub(super) fn end_request(&mut self, request: Request, at: Time, succeeded: bool) {
+    fn end_request(&mut self, request: Request, at: Time, succeeded: bool) {
         self.recorder.request_ended(request.key, request.began, at, succeeded, request.setback);
         self.clients.open -= 1;
         self.clients.last_outcome = self.clients.last_outcome.max(at);

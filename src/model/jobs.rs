@@ -1,9 +1,7 @@
-//! The one record of each attempt, refresh or warmer, from its start until its server has finished with it.
+//! The table of open jobs, and the tickets that name their generations.
 
-use super::Request;
-use crate::executor::Numbers;
-use crate::metrics::Source;
-use crate::strategy::{Answer, Polled, Purpose, Token, Value, Verdict};
+use super::{Job, Owner, Step};
+use crate::executor::FreeList;
 use crate::units::{Key, Time};
 use std::ops::{Index, IndexMut};
 
@@ -22,11 +20,11 @@ impl JobId {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ticket(u64);
 
-// It is one number because a processor stalls on reading as a whole what it has just written in halves.
+// `generation << 32 | job`. Two fields would be stored apart and loaded together, which stalls the processor.
 impl Ticket {
     #[inline]
-    fn new(job: JobId, wait: u32) -> Self {
-        Self(u64::from(wait) << 32 | u64::from(job.0))
+    fn new(job: JobId, generation: u32) -> Self {
+        Self(u64::from(generation) << 32 | u64::from(job.0))
     }
 
     #[inline]
@@ -35,7 +33,7 @@ impl Ticket {
     }
 
     #[inline]
-    fn wait(self) -> u32 {
+    fn generation(self) -> u32 {
         (self.0 >> 32) as u32
     }
 
@@ -47,112 +45,16 @@ impl Ticket {
 
     #[inline]
     pub fn number_without_job(self) -> Option<u32> {
-        (self.job().0 == u32::MAX).then_some(self.wait())
-    }
-}
-
-/// What a job is waiting for.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Step {
-    /// There is no job with this id.
-    #[default]
-    Ended,
-    Thread,
-    FirstRead,
-    /// Whatever its innermost layer awaits; in a probe, the system's answer.
-    Layer,
-    Connection,
-    Query,
-    /// The error of a database that is down.
-    Failure,
-    /// The reply to a write or a release, after which its answer goes on up.
-    Write,
-}
-
-/// Where a job's time has gone, in nanoseconds.
-#[derive(Clone, Copy, Default)]
-pub struct Spent([f32; 8]);
-
-impl Spent {
-    pub fn on(&self, steps: &[Step]) -> f32 {
-        steps.iter().map(|&step| self.0[step as usize]).sum()
-    }
-}
-
-#[derive(Clone, Default)]
-pub struct Job {
-    pub step: Step,
-    /// One bit for each of the strategy's layers that it is inside, and for each that it has yet to enter.
-    pub inside: u8,
-    pub ahead: u8,
-    pub purpose: Purpose,
-    pub key: Key,
-    pub server: u32,
-    /// `None` if there is no client, or it has had its result.
-    pub request: Option<Request>,
-    /// Whether the server is working on it for a client, which takes a thread.
-    pub is_attempt: bool,
-    pub verdict: Verdict,
-    /// Whether it has gone on from its first read to a load.
-    pub is_loading: bool,
-    /// What its query would be put down to.
-    pub source: Source,
-    /// Orders jobs by age.
-    pub serial: u64,
-    pub started: Time,
-    pub step_began: Time,
-    spent: Spent,
-    /// The expiry and the value of the entry that the first read found, if it `has_found` one.
-    pub found_expires: Time,
-    pub found: Value,
-    pub has_found: bool,
-    pub found_stale: bool,
-    /// Whether that entry may stand in for the answer of its miss.
-    pub has_fallback: bool,
-    /// Whether what it loads is left unwritten.
-    pub stores_nothing: bool,
-    /// The row as of the first read. An answer that is older is outdated.
-    pub current: Value,
-    pub query_sent: Time,
-    /// The row as of then.
-    pub version: Value,
-    /// What its query gave, or what it was woken with, until the write or the layer that waits takes it.
-    pub answer: Option<Answer>,
-    /// The number of its tasks, while it is inside a layer.
-    pub task: u32,
-    pub polled: Option<Polled>,
-    /// When the distributed lock expires, if it `holds_lock`.
-    pub lock_expires: Time,
-    pub lock_token: Token,
-    pub holds_lock: bool,
-    /// The layer that releases the lock as it returns, and the owner that it gave.
-    pub release: Option<(u8, Option<Token>)>,
-}
-
-impl Job {
-    #[inline]
-    pub fn go_to(&mut self, step: Step, now: Time) {
-        self.spent.0[self.step as usize] += (now - self.step_began).0 as f32;
-        (self.step, self.step_began) = (step, now);
-    }
-
-    pub fn spent_until(&self, now: Time) -> Spent {
-        let mut job = self.clone();
-        job.go_to(self.step, now);
-        job.spent
-    }
-
-    pub fn awaits_query(&self) -> bool {
-        matches!(self.step, Step::Connection | Step::Query | Step::Failure)
+        (self.job().0 == u32::MAX).then_some(self.generation())
     }
 }
 
 #[derive(Default)]
 pub struct Jobs {
     all: Vec<Job>,
-    /// For each id, the waits of every job that has had it. Apart from the jobs, these stay in the processor's cache.
-    waits: Vec<u32>,
-    ids: Numbers,
+    /// A generation counter for each slot, which a redeemed ticket raises. It is apart from `all` to stay in cache.
+    generations: Vec<u32>,
+    ids: FreeList,
     started: u64,
 }
 
@@ -162,31 +64,20 @@ impl Jobs {
     }
 
     #[inline]
-    pub fn start(&mut self, key: Key, server: u32, step: Step, now: Time, request: Option<Request>) -> JobId {
+    pub fn start(&mut self, owner: Owner, key: Key, server: u32, step: Step, now: Time) -> JobId {
         let id = JobId(self.ids.take());
         if id.number() == self.all.len() {
             self.grow();
         }
         self.started += 1;
-        let (job, serial) = (&mut self.all[id.number()], self.started);
-        *job = Job {
-            request,
-            is_attempt: request.is_some(),
-            key,
-            server,
-            step,
-            serial,
-            started: now,
-            step_began: now,
-            ..Job::default()
-        };
+        self.all[id.number()] = Job::new(owner, key, server, self.started, step, now);
         id
     }
 
     #[cold]
     fn grow(&mut self) {
         self.all.push(Job::default());
-        self.waits.push(0);
+        self.generations.push(0);
     }
 
     #[inline]
@@ -199,19 +90,19 @@ impl Jobs {
     /// For the wait that the job is in, or starts next.
     #[inline]
     pub fn ticket(&self, job: JobId) -> Ticket {
-        Ticket::new(job, self.waits[job.number()])
+        Ticket::new(job, self.generations[job.number()])
     }
 
     /// For the first wait of the job that starts next.
     #[inline]
     pub fn next_ticket(&self) -> Ticket {
         let job = JobId(self.ids.peek());
-        Ticket::new(job, self.waits.get(job.number()).copied().unwrap_or(0))
+        Ticket::new(job, self.generations.get(job.number()).copied().unwrap_or(0))
     }
 
     #[inline]
     pub fn is_valid(&self, ticket: Ticket) -> bool {
-        self.waits[ticket.job().number()] == ticket.wait()
+        self.generations[ticket.job().number()] == ticket.generation()
     }
 
     /// Ends the ticket's wait, unless something else has.
@@ -225,8 +116,8 @@ impl Jobs {
 
     #[inline]
     pub fn void_ticket(&mut self, id: JobId) {
-        let waits = &mut self.waits[id.number()];
-        *waits = waits.wrapping_add(1);
+        let generation = &mut self.generations[id.number()];
+        *generation = generation.wrapping_add(1);
     }
 
     /// For a wait that outlasts many of the job's own, such as its client's.
@@ -235,11 +126,11 @@ impl Jobs {
         Ticket::new(job, self[job].serial as u32)
     }
 
-    /// Whether that job is still there, and `holds` of it.
+    /// Whether that job is still open, and meets the condition.
     #[inline]
-    pub fn lives_and(&self, lifelong_ticket: Ticket, holds: impl Fn(&Job) -> bool) -> bool {
+    pub fn lives_and(&self, lifelong_ticket: Ticket, condition: impl Fn(&Job) -> bool) -> bool {
         let job = &self[lifelong_ticket.job()];
-        (job.serial as u32 == lifelong_ticket.wait()) & (job.step != Step::Ended) & holds(job)
+        (job.serial as u32 == lifelong_ticket.generation()) & (job.step != Step::Ended) & condition(job)
     }
 
     #[inline]

@@ -1,45 +1,46 @@
 //! What the clients talk to, and the step that hands it whatever is due.
 
-use super::timers::{Deadline, Due, Poller, Recipient};
+use super::timers::{CACHE_REPLY, Deadline, Due, LOCK_TRY, POLL, Poller, QUERY_FAILURE};
 use super::traffic::Extra;
 use super::{Edge, Engine, JobId, Request, RunError, World};
 use crate::metrics::Outcome;
-use crate::scenario::{Effect, OnTimeout};
+use crate::scenario::{CacheFault, DatabaseFault, Effect, OnTimeout, ServerFault};
 use crate::strategy::{Answer, Error};
 use crate::units::Key;
 
 /// herdsim's own servers, or a system under test. It owns the run's state.
+///
+/// No method has a default. What a back end cannot do it refuses before the run, and so may take as unreachable here.
 pub trait Service {
     type Engine: Engine;
 
     fn world(&mut self) -> &mut World<Self::Engine>;
+    /// Takes on the request that the clients send next.
+    fn arrive(&mut self);
     /// Takes on one attempt, and sooner or later gives the world its result.
     fn serve(&mut self, request: Request);
     /// A job's client has timed out, and cancels.
     fn cancel(&mut self, job: JobId);
     fn query_ended(&mut self, job: JobId, answer: Answer);
+    fn timer_fired(&mut self, timer: ServerTimer);
+    fn invalidate(&mut self, key: Key);
+    fn strike_cache(&mut self, fault: CacheFault, edge: Edge);
+    fn strike_servers(&mut self, fault: ServerFault, edge: Edge);
+    fn outcome(&mut self) -> Result<Outcome, RunError>;
+}
 
-    /// Takes on the request that the clients send next.
-    fn arrive(&mut self) {
-        let request = self.world().next_request(|_| ());
-        self.serve(request);
-    }
-
-    fn outcome(&mut self) -> Result<Outcome, RunError> {
-        self.world().finish()
-    }
-
-    // The rest never happen to a system that runs its own servers and cache.
-    fn cache_replied(&mut self, _job: JobId) {}
-    fn thread_freed(&mut self, _server: u32) {}
-    fn poller_woke(&mut self, _poller: Poller) {}
-    fn poller_missed(&mut self, _poller: Poller) {}
+/// A timer that herdsim's own servers have set.
+pub enum ServerTimer {
+    CacheReplied(JobId),
+    /// On this server.
+    ThreadFreed(u32),
+    PollerWoke(Poller),
+    /// A poller's read has missed, and it tries the lock again.
+    PollerMissed(Poller),
     /// A layer's wait has run out.
-    fn wait_ended(&mut self, _job: JobId) {}
-    fn fallback_due(&mut self, _job: JobId) {}
-    fn renewal_due(&mut self, _job: JobId) {}
-    fn invalidate(&mut self, _key: Key) {}
-    fn apply_event(&mut self, _event: usize, _batch: usize, _edge: Edge) {}
+    WaitEnded(JobId),
+    FallbackDue(JobId),
+    RenewalDue(JobId),
 }
 
 /// Does the one thing that is due first.
@@ -56,26 +57,29 @@ fn fire_timer(service: &mut impl Service) -> Option<()> {
     match world.timers.next_due() {
         Due::QueryEnd => {
             let (job, value) = world.take_finished_query()?;
-            service.query_ended(job, Ok(value));
+            service.query_ended(job, Ok(value.into()));
         }
-        Due::CacheReply => match world.timers.take_reply()? {
-            Recipient::Job(ticket) => world.jobs.redeem(ticket).map(|job| service.cache_replied(job))?,
-            Recipient::Server(server) => service.thread_freed(server),
-        },
+        Due::CacheReply => {
+            let ticket = world.timers.pop(CACHE_REPLY)?;
+            match ticket.number_without_job() {
+                None => world.jobs.redeem(ticket).map(|job| service.timer_fired(ServerTimer::CacheReplied(job)))?,
+                Some(server) => service.timer_fired(ServerTimer::ThreadFreed(server)),
+            }
+        }
         Due::Poll => {
-            let poller = world.timers.take_poll().filter(|poller| world.jobs.is_valid(poller.ticket))?;
-            service.poller_woke(poller);
+            let poller = world.timers.pop(POLL).filter(|poller| world.jobs.is_valid(poller.ticket))?;
+            service.timer_fired(ServerTimer::PollerWoke(poller));
         }
         Due::LockTry => {
-            let poller = world.timers.take_lock_try().filter(|poller| world.jobs.is_valid(poller.ticket))?;
-            service.poller_missed(poller);
+            let poller = world.timers.pop(LOCK_TRY).filter(|poller| world.jobs.is_valid(poller.ticket))?;
+            service.timer_fired(ServerTimer::PollerMissed(poller));
         }
         Due::Retry => {
             let request = world.take_retry()?;
             service.serve(request);
         }
         Due::QueryFailure => {
-            let job = world.timers.take_query_failure().filter(|&ticket| world.jobs.is_valid(ticket))?.job();
+            let job = world.timers.pop(QUERY_FAILURE).filter(|&ticket| world.jobs.is_valid(ticket))?.job();
             world.give_up_query(job);
             service.query_ended(job, Err(Error::DatabaseDown));
         }
@@ -97,9 +101,9 @@ fn miss_deadline(service: &mut impl Service) -> Option<()> {
                 service.cancel(ticket.job());
             }
         }
-        Deadline::Fallback => service.fallback_due(ticket.job()),
-        Deadline::Renewal => service.renewal_due(ticket.job()),
-        Deadline::Waiter => world.jobs.redeem(ticket).map(|job| service.wait_ended(job))?,
+        Deadline::Fallback => service.timer_fired(ServerTimer::FallbackDue(ticket.job())),
+        Deadline::Renewal => service.timer_fired(ServerTimer::RenewalDue(ticket.job())),
+        Deadline::Waiter => world.jobs.redeem(ticket).map(|job| service.timer_fired(ServerTimer::WaitEnded(job)))?,
         Deadline::Connection | Deadline::Query => {
             world.recorder.evidence.query_timeouts += 1;
             world.give_up_query(ticket.job());
@@ -142,14 +146,20 @@ fn send_extra_requests(service: &mut impl Service, event: usize) {
 #[cold]
 fn apply_edges(service: &mut impl Service) {
     let (instant, mut failed) = (service.world().events.next_edge(), Vec::new());
-    while let Some((edge, event, batch)) = service.world().events.take_edge(instant) {
-        let world = service.world();
-        match (world.setup.events[event].effect, edge) {
-            (Effect::Burst { .. } | Effect::Surge { .. }, Edge::Start) => send_extra_requests(service, event),
-            (Effect::DbSlowdown { factor }, _) => world.slow_database(event, (edge == Edge::Start).then_some(factor)),
-            (Effect::DbOutage { latency }, Edge::Start) => failed.extend(world.take_database_down(event, latency)),
-            (Effect::DbOutage { .. }, Edge::End) => world.bring_database_back(event),
-            _ => service.apply_event(event, batch, edge),
+    while let Some(edge) = service.world().events.take_edge(instant) {
+        let (world, Edge { is_start, event, .. }) = (service.world(), edge);
+        match world.setup.events[event].effect {
+            Effect::Traffic(_) if is_start => send_extra_requests(service, event),
+            Effect::Traffic(_) => {}
+            Effect::Cache(fault) => service.strike_cache(fault, edge),
+            Effect::Servers(fault) => service.strike_servers(fault, edge),
+            Effect::Database(DatabaseFault::Slowdown { factor }) => {
+                world.slow_database(event, is_start.then_some(factor))
+            }
+            Effect::Database(DatabaseFault::Outage { latency }) if is_start => {
+                failed.extend(world.take_database_down(event, latency));
+            }
+            Effect::Database(DatabaseFault::Outage { .. }) => world.bring_database_back(event),
         }
     }
     service.world().note_events();

@@ -1,14 +1,14 @@
 //! What is due next.
 
-use super::jobs::{Jobs, Step};
-use super::{Request, Ticket};
+use super::jobs::Jobs;
+use super::{Request, Step, Ticket};
 use crate::executor::TimeQueue;
 use crate::units::{Key, Time};
-use std::collections::VecDeque;
+use enum_map::{Enum, EnumMap};
 
 /// At one instant, things happen in this order, and the clients' arrivals after them all. Deadlines come last so
 /// that a result which arrives exactly at one is in time.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Enum)]
 pub enum Due {
     EventEdge,
     QueryEnd,
@@ -21,12 +21,18 @@ pub enum Due {
     Deadline,
 }
 
-/// Who a cache's reply is for.
-pub enum Recipient {
-    Job(Ticket),
-    /// An attempt that was settled early, and has only a thread to give back to this server.
-    Server(u32),
+/// A kind of timer that carries a `T`.
+pub struct Timer<T> {
+    due: Due,
+    queue: fn(&mut Timers) -> &mut TimeQueue<T>,
 }
+
+pub const QUERY_FAILURE: Timer<Ticket> = Timer { due: Due::QueryFailure, queue: |timers| &mut timers.query_failures };
+pub const POLL: Timer<Poller> = Timer { due: Due::Poll, queue: |timers| &mut timers.polls };
+pub const RETRY: Timer<Request> = Timer { due: Due::Retry, queue: |timers| &mut timers.retries };
+pub const LOCK_TRY: Timer<Poller> = Timer { due: Due::LockTry, queue: |timers| &mut timers.lock_tries };
+/// For a hit that was settled early and has only a thread to give back, it carries [`Ticket::for_no_job`].
+pub const CACHE_REPLY: Timer<Ticket> = Timer { due: Due::CacheReply, queue: |timers| &mut timers.replies };
 
 /// A job that waits for a distributed lock, with all that its next try needs.
 #[derive(Clone, Copy)]
@@ -37,8 +43,8 @@ pub struct Poller {
     pub give_up_at: Time,
 }
 
-/// Each kind has one length in a run, so its deadlines come due in the order in which they were set.
-#[derive(Clone, Copy, PartialEq)]
+/// A timer that is usually not needed in the end. Two of one kind may differ in length.
+#[derive(Clone, Copy, PartialEq, Enum)]
 pub enum Deadline {
     /// A miss has waited long enough, and is answered with an old value.
     Fallback,
@@ -50,16 +56,13 @@ pub enum Deadline {
     Renewal,
 }
 
-const DEADLINES: [Deadline; 6] =
-    [Deadline::Fallback, Deadline::Client, Deadline::Waiter, Deadline::Connection, Deadline::Query, Deadline::Renewal];
-
 impl Deadline {
     #[inline(always)]
     fn still_matters(self, ticket: Ticket, jobs: &Jobs) -> bool {
         match self {
-            Self::Fallback => jobs.lives_and(ticket, |job| job.is_attempt),
-            Self::Client => jobs.lives_and(ticket, |job| job.request.is_some()),
-            Self::Renewal => jobs.lives_and(ticket, |job| job.holds_lock),
+            Self::Fallback => jobs.lives_and(ticket, |job| job.owner.needs_thread()),
+            Self::Client => jobs.lives_and(ticket, |job| job.owner.request().is_some()),
+            Self::Renewal => jobs.lives_and(ticket, |job| job.lock.held.is_some()),
             Self::Connection => jobs.is_valid(ticket) && jobs[ticket.job()].step == Step::Connection,
             Self::Waiter | Self::Query => jobs.is_valid(ticket),
         }
@@ -67,60 +70,61 @@ impl Deadline {
 }
 
 #[derive(Default)]
-struct DeadlineQueue {
-    deadlines: VecDeque<(Time, Ticket)>,
+struct Deadlines {
+    queue: TimeQueue<Ticket>,
     /// Most deadlines are met. When the queue has grown to this, those are swept out.
     sweep_at: usize,
 }
 
+/// `time << 4 | kind`, so the minimum is the next timer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank(u64);
+
+impl Rank {
+    fn new(at: Time, due: Due) -> Self {
+        Self((at.0 as u64) << 4 | due as u64)
+    }
+}
+
+impl Default for Rank {
+    fn default() -> Self {
+        Self::new(Time::NEVER, Due::EventEdge)
+    }
+}
+
+#[derive(Default)]
 pub struct Timers {
-    /// For each [`Due`], its next time above its number, so that the least is the next of all.
-    next: [u64; 9],
-    /// The least of those but for the two that nearly every miss moves.
-    earliest_of_rest: u64,
+    /// The next timer of each kind.
+    next: EnumMap<Due, Rank>,
+    /// The minimum over the kinds that are not [`is_frequent`].
+    next_infrequent: Rank,
     query_failures: TimeQueue<Ticket>,
     polls: TimeQueue<Poller>,
     lock_tries: TimeQueue<Poller>,
     retries: TimeQueue<Request>,
     replies: TimeQueue<Ticket>,
-    deadlines: [DeadlineQueue; DEADLINES.len()],
+    deadlines: EnumMap<Deadline, Deadlines>,
 }
 
-#[inline]
-fn rank(at: Time, due: Due) -> u64 {
-    (at.0 as u64) << 4 | due as u64
+/// Nearly every miss moves these.
+fn is_frequent(due: Due) -> bool {
+    matches!(due, Due::QueryEnd | Due::CacheReply)
 }
 
 impl Timers {
-    pub fn new() -> Self {
-        let (next, (query_failures, polls, lock_tries, retries, replies, deadlines)) =
-            ([rank(Time::NEVER, Due::EventEdge); 9], Default::default());
-        Self { next, earliest_of_rest: next[0], query_failures, polls, lock_tries, retries, replies, deadlines }
-    }
-
     #[inline]
-    fn earliest(&self) -> u64 {
-        self.earliest_of_rest.min(self.next[Due::QueryEnd as usize]).min(self.next[Due::CacheReply as usize])
+    fn earliest(&self) -> Rank {
+        self.next_infrequent.min(self.next[Due::QueryEnd]).min(self.next[Due::CacheReply])
     }
 
     #[inline]
     pub fn next_time(&self) -> Time {
-        Time((self.earliest() >> 4) as i64)
+        Time((self.earliest().0 >> 4) as i64)
     }
 
     #[inline]
     pub fn next_due(&self) -> Due {
-        match self.earliest() & 15 {
-            0 => Due::EventEdge,
-            1 => Due::QueryEnd,
-            2 => Due::QueryFailure,
-            3 => Due::Poll,
-            4 => Due::Retry,
-            5 => Due::LockTry,
-            6 => Due::CacheReply,
-            7 => Due::Extra,
-            _ => Due::Deadline,
-        }
+        Due::from_usize((self.earliest().0 & 15) as usize)
     }
 
     /// Without the deadlines, most of which no longer matter.
@@ -129,106 +133,52 @@ impl Timers {
     }
 
     /// Says when something is due next, in place of whenever it was.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, due: Due, at: Time) {
-        self.next[due as usize] = rank(at, due);
-        if !matches!(due, Due::QueryEnd | Due::CacheReply) {
-            let [edge, _, failure, poll, retry, lock_try, _, extra, deadline] = self.next;
-            self.earliest_of_rest = edge.min(extra).min(failure).min(deadline.min(retry)).min(poll.min(lock_try));
+        self.next[due] = Rank::new(at, due);
+        if !is_frequent(due) {
+            let infrequent = self.next.iter().filter(|&(due, _)| !is_frequent(due));
+            self.next_infrequent = infrequent.fold(Rank::default(), |first, (_, &rank)| first.min(rank));
         }
     }
 
     #[inline]
     fn set_if_sooner(&mut self, due: Due, at: Time) {
-        self.next[due as usize] = self.next[due as usize].min(rank(at, due));
-        if !matches!(due, Due::QueryEnd | Due::CacheReply) {
-            self.earliest_of_rest = self.earliest_of_rest.min(rank(at, due));
+        self.next[due] = self.next[due].min(Rank::new(at, due));
+        if !is_frequent(due) {
+            self.next_infrequent = self.next_infrequent.min(Rank::new(at, due));
         }
     }
 
     #[inline(always)]
-    pub fn poll_at(&mut self, at: Time, poller: Poller) {
-        self.polls.push(at, poller);
-        self.set_if_sooner(Due::Poll, at);
+    pub fn push<T: Copy>(&mut self, timer: Timer<T>, at: Time, item: T) {
+        (timer.queue)(self).push(at, item);
+        self.set_if_sooner(timer.due, at);
     }
 
     #[inline(always)]
-    pub fn take_poll(&mut self) -> Option<Poller> {
-        let (_, poller) = self.polls.pop()?;
-        self.set(Due::Poll, self.polls.first_time());
-        Some(poller)
+    pub fn pop<T: Copy>(&mut self, timer: Timer<T>) -> Option<T> {
+        let queue = (timer.queue)(self);
+        let ((_, item), next) = (queue.pop()?, queue.first_time());
+        self.set(timer.due, next);
+        Some(item)
     }
 
     #[inline(always)]
-    pub fn try_lock_at(&mut self, at: Time, poller: Poller) {
-        self.lock_tries.push(at, poller);
-        self.set_if_sooner(Due::LockTry, at);
-    }
-
-    #[inline(always)]
-    pub fn take_lock_try(&mut self) -> Option<Poller> {
-        let (_, poller) = self.lock_tries.pop()?;
-        self.set(Due::LockTry, self.lock_tries.first_time());
-        Some(poller)
-    }
-
-    pub fn fail_query_at(&mut self, at: Time, ticket: Ticket) {
-        self.query_failures.push(at, ticket);
-        self.set_if_sooner(Due::QueryFailure, at);
-    }
-
-    pub fn take_query_failure(&mut self) -> Option<Ticket> {
-        let (_, ticket) = self.query_failures.pop()?;
-        self.set(Due::QueryFailure, self.query_failures.first_time());
-        Some(ticket)
-    }
-
-    pub fn retry_at(&mut self, at: Time, request: Request) {
-        self.retries.push(at, request);
-        self.set_if_sooner(Due::Retry, at);
-    }
-
-    pub fn take_retry(&mut self) -> Option<Request> {
-        let (_, request) = self.retries.pop()?;
-        self.set(Due::Retry, self.retries.first_time());
-        Some(request)
-    }
-
-    #[inline(always)]
-    pub fn reply_at(&mut self, at: Time, recipient: Recipient) {
-        let ticket = match recipient {
-            Recipient::Job(ticket) => ticket,
-            Recipient::Server(server) => Ticket::for_no_job(server),
-        };
-        self.replies.push(at, ticket);
-        self.set_if_sooner(Due::CacheReply, at);
-    }
-
-    #[inline(always)]
-    pub fn take_reply(&mut self) -> Option<Recipient> {
-        let (_, ticket) = self.replies.pop()?;
-        self.set(Due::CacheReply, self.replies.first_time());
-        Some(ticket.number_without_job().map_or(Recipient::Job(ticket), Recipient::Server))
-    }
-
-    #[inline]
     pub fn set_deadline(&mut self, kind: Deadline, at: Time, ticket: Ticket, jobs: &Jobs) {
-        let queue = &mut self.deadlines[kind as usize];
-        if queue.deadlines.len() >= queue.sweep_at {
-            queue.sweep(kind, jobs);
+        let deadlines = &mut self.deadlines[kind];
+        if deadlines.queue.len() >= deadlines.sweep_at {
+            deadlines.sweep(kind, jobs);
         }
-        queue.deadlines.push_back((at, ticket));
-        // Otherwise the timer is set for the first of them, or sooner.
-        if queue.deadlines.len() == 1 {
-            self.set_if_sooner(Due::Deadline, at);
-        }
+        deadlines.queue.push(at, ticket);
+        self.set_if_sooner(Due::Deadline, at);
     }
 
     /// The deadline that is due, unless it has been met.
     pub fn take_deadline(&mut self, jobs: &Jobs) -> Option<(Deadline, Ticket)> {
         let (now, mut missed, mut next) = (self.next_time(), None, Time::NEVER);
-        for (kind, DeadlineQueue { deadlines, .. }) in DEADLINES.into_iter().zip(&mut self.deadlines) {
-            while let Some(&(at, ticket)) = deadlines.front() {
+        for (kind, Deadlines { queue, .. }) in &mut self.deadlines {
+            while let Some((at, ticket)) = queue.peek() {
                 if kind.still_matters(ticket, jobs) {
                     if at > now || missed.is_some() {
                         next = next.min(at);
@@ -236,7 +186,7 @@ impl Timers {
                     }
                     missed = Some((kind, ticket));
                 }
-                deadlines.pop_front();
+                queue.pop();
             }
         }
         self.set(Due::Deadline, next);
@@ -244,12 +194,30 @@ impl Timers {
     }
 }
 
-impl DeadlineQueue {
+impl Deadlines {
     #[inline(never)]
     fn sweep(&mut self, kind: Deadline, jobs: &Jobs) {
-        let met = self.deadlines.iter().take_while(|&&(_, ticket)| !kind.still_matters(ticket, jobs)).count();
-        self.deadlines.drain(..met);
-        self.deadlines.retain(|&(_, ticket)| kind.still_matters(ticket, jobs));
-        self.sweep_at = 4 * self.deadlines.len() + 512;
+        self.queue.retain(|ticket| kind.still_matters(ticket, jobs));
+        self.sweep_at = 4 * self.queue.len() + 512;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Owner;
+
+    #[test]
+    fn a_short_deadline_behind_a_long_one_of_its_kind_comes_on_time() {
+        let (mut timers, mut jobs) = (Timers::default(), Jobs::default());
+        let [long, short] = [9, 1].map(|secs| {
+            let job = jobs.start(Owner::Server, Key::default(), 0, Step::Layer, Time::ZERO);
+            timers.set_deadline(Deadline::Waiter, Time::secs(secs), jobs.ticket(job), &jobs);
+            jobs.ticket(job)
+        });
+        for (secs, ticket) in [(1, short), (9, long)] {
+            assert_eq!(timers.next_time(), Time::secs(secs));
+            assert!(timers.take_deadline(&jobs) == Some((Deadline::Waiter, ticket)));
+        }
     }
 }

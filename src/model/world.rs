@@ -52,7 +52,7 @@ impl<E: Engine> World<E> {
             jobs: Jobs::default(),
             recorder: Recorder::new(fields.duration, fields.slo, fields.keys.iter().map(|group| group.count.0 as u32)),
             now: Time::ZERO,
-            timers: Timers::new(),
+            timers: Timers::default(),
             clients: Clients::new(setup, seed),
             events: Events::new(setup, setup.events.iter().map(start_of).collect(), seed),
             database: Database::new(setup, seed, engine),

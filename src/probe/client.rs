@@ -31,9 +31,9 @@ struct Instance {
     idle: RefCell<Vec<Connection>>,
 }
 
-enum Fault {
+enum NoAnswer {
     /// The connection closed before any answer.
-    Unanswered,
+    Closed,
     Other(String),
 }
 
@@ -110,9 +110,9 @@ impl Client {
             };
             match instance.exchange(connection, &path).await {
                 // The server may have closed it while it was idle, so the request goes once more, on a new one.
-                Err(Fault::Unanswered) if was_kept => {}
-                Err(Fault::Unanswered) => return Err("a closed connection".into()),
-                Err(Fault::Other(what)) => return Err(what),
+                Err(NoAnswer::Closed) if was_kept => {}
+                Err(NoAnswer::Closed) => return Err("a closed connection".into()),
+                Err(NoAnswer::Other(what)) => return Err(what),
                 Ok(answer) => return Ok(answer),
             }
         }
@@ -132,23 +132,28 @@ impl Instance {
         &self,
         Connection { mut sender, mut socket }: Connection,
         path: &str,
-    ) -> Result<(StatusCode, Bytes), Fault> {
+    ) -> Result<(StatusCode, Bytes), NoAnswer> {
         let mut request = hyper::Request::new(Empty::new());
         *request.uri_mut() = path.try_into().expect("the path was checked, and a key is escaped");
         *request.headers_mut() = self.headers.clone();
         let mut is_open = true;
         let answer = {
             let mut answer = std::pin::pin!(async {
-                sender.ready().await.map_err(|_| Fault::Unanswered)?;
+                sender.ready().await.map_err(|_| NoAnswer::Closed)?;
                 let unanswered = |cause: hyper::Error| {
-                    if cause.is_parse() { Fault::Other("an answer that is not HTTP".into()) } else { Fault::Unanswered }
+                    if cause.is_parse() {
+                        NoAnswer::Other("an answer that is not HTTP".into())
+                    } else {
+                        NoAnswer::Closed
+                    }
                 };
                 let response = sender.send_request(request).await.map_err(unanswered)?;
                 let status = response.status();
                 let body = Limited::new(response.into_body(), LARGEST_ANSWER).collect().await;
                 Ok((
                     status,
-                    body.map_err(|_| Fault::Other("an answer that was cut short, or over 64 MiB".into()))?.to_bytes(),
+                    body.map_err(|_| NoAnswer::Other("an answer that was cut short, or over 64 MiB".into()))?
+                        .to_bytes(),
                 ))
             });
             tokio::select! {

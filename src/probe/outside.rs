@@ -4,11 +4,11 @@ use super::client::Client;
 use super::expiries::Expiry;
 use super::news::{Fetched, News, Reply};
 use super::sightings::Sightings;
-use crate::metrics::{Cause, Found, Source};
-use crate::model::{Cores, JobId, Request, Service, Step, World};
+use crate::metrics::{Cause, Found, Outcome, Source};
+use crate::model::{Cores, Edge, JobId, Owner, Request, RunError, ServerTimer, Service, Step, World};
 use crate::realtime::{Post, WallClock};
-use crate::scenario::KeyGroup;
-use crate::strategy::Answer;
+use crate::scenario::{CacheFault, KeyGroup, ServerFault};
+use crate::strategy::{Answer, Served};
 use crate::units::{Key, Random, Stream, Time};
 use rustc_hash::FxHashMap;
 use std::{rc::Rc, time::Instant};
@@ -74,15 +74,16 @@ impl Outside {
     }
 
     fn answered(&mut self, job: JobId, result: Fetched) {
-        let (key, has_timed_out) = (self.world.jobs[job].key, self.world.jobs[job].request.is_none());
+        let (key, has_timed_out) = (self.world.jobs[job].key, self.world.jobs[job].owner.request().is_none());
         if result.is_ok() && must_be_loaded_first(self.group(key)) {
             self.sightings.answered_cold(key);
         }
-        self.world.end_attempt(job, result.is_err().then_some(Cause::BadAnswer));
+        let served = result.as_ref().map(|&stale_by| Served { stale_by, ..Served::default() });
+        self.world.end_attempt(job, served.or(Err(Cause::BadAnswer)));
         match result {
             _ if has_timed_out => {}
             Ok(Time::ZERO) => {}
-            Ok(by) => self.world.recorder.first_read(key, Found::Stale { by }),
+            Ok(_) => self.world.recorder.first_read(key, Found::Stale),
             Err(what) => *self.world.recorder.evidence.failures.entry(what).or_default() += 1,
         }
         self.attempts.remove(&job);
@@ -94,9 +95,9 @@ impl Outside {
         if let Some(expiry) = self.expiry_of(key) {
             expiry.load_began(now);
         }
-        let job = self.world.jobs.start(key, 0, Step::Layer, now, None);
+        let job = self.world.jobs.start(Owner::Server, key, 0, Step::Layer, now);
         if !self.group(key).is_cached() {
-            self.world.jobs[job].source = Source::Uncacheable;
+            self.world.jobs[job].load.source = Source::Uncacheable;
         }
         self.queries.insert(number, Query::Held(job));
         self.held.insert(job, (number, reply));
@@ -126,6 +127,11 @@ impl Service for Outside {
 
     fn world(&mut self) -> &mut World<Cores> {
         &mut self.world
+    }
+
+    fn arrive(&mut self) {
+        let request = self.world.next_request(|_| ());
+        self.serve(request);
     }
 
     fn serve(&mut self, request: Request) {
@@ -164,5 +170,25 @@ impl Service for Outside {
         }
         // The peer may have hung up just now.
         let _ = reply.send(answer.map(|_| key));
+    }
+
+    fn timer_fired(&mut self, _: ServerTimer) {
+        unreachable!("the system under test keeps its own timers");
+    }
+
+    fn invalidate(&mut self, _: Key) {
+        unreachable!("probe refuses invalidations");
+    }
+
+    fn strike_cache(&mut self, _: CacheFault, _: Edge) {
+        unreachable!("probe refuses faults of the cache");
+    }
+
+    fn strike_servers(&mut self, _: ServerFault, _: Edge) {
+        unreachable!("probe refuses faults of the servers");
+    }
+
+    fn outcome(&mut self) -> Result<Outcome, RunError> {
+        self.world.finish()
     }
 }

@@ -3,7 +3,7 @@
 use super::client::Client;
 use crate::connect::PATIENCE;
 use crate::failure::Failure;
-use crate::scenario::{Effect, Event, KeyGroup};
+use crate::scenario::{Event, KeyGroup, Rush};
 use crate::units::Time;
 use crate::units::words::quoted;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -78,8 +78,8 @@ async fn trouble(client: &Client, instance: usize, attempt: u32, waiting: Waitin
 /// Opens the connections for a large burst beforehand, because connecting takes ten times as long as sending,
 /// and would spread the burst out. Any that cannot be opened now are tried again when they are needed.
 pub async fn connect_for_bursts(client: &Client) {
-    let sudden = |event: &Event| match event.effect {
-        Effect::Burst { requests, over } if requests > LARGE_BURST && over < Time::secs(1) => requests,
+    let sudden = |event: &Event| match event.rush() {
+        Some(Rush::Burst { requests, over }) if requests > LARGE_BURST && over < Time::secs(1) => requests,
         _ => 0,
     };
     let largest = client.setup.events.iter().map(sudden).max().unwrap_or(0);

@@ -1,6 +1,6 @@
 //! What a scenario may ask for that cannot be done to a real system from outside.
 
-use crate::scenario::{Effect, Event, KeyGroup, Setup, Start, When};
+use crate::scenario::{DatabaseFault, Effect, Event, KeyGroup, Setup, Start, When};
 use crate::units::Time;
 
 /// The field, and why. With `is_http`, the origin tells the cache how long to keep an entry.
@@ -21,17 +21,15 @@ pub fn obstacle(setup: &Setup, is_http: bool) -> Option<(String, String)> {
 }
 
 fn in_event(event: &Event) -> Option<(&'static str, String)> {
-    match event.effect {
-        Effect::Flush { .. } | Effect::CacheOutage { .. } | Effect::ServerCrash { .. } | Effect::Deploy { .. } => {
-            Some(("kind", format!("probe cannot apply a {} to the system under test: remove it", event.effect.name())))
-        }
-        _ if event.at == When::Expiry => {
-            let cause =
-                "probe cannot know the instant of \"expiry\", because caches round it: give a time at least 1s past it";
-            Some(("at", cause.into()))
-        }
-        _ => None,
+    let can_apply = match event.effect {
+        Effect::Traffic(_) | Effect::Database(DatabaseFault::Slowdown { .. } | DatabaseFault::Outage { .. }) => true,
+        Effect::Cache(_) | Effect::Servers(_) => false,
+    };
+    if !can_apply {
+        return Some(("kind", format!("probe cannot apply a {} to the system under test: remove it", event.kind)));
     }
+    let cause = "probe cannot know the instant of \"expiry\", because caches round it: give a time at least 1s past it";
+    (event.at == When::Expiry).then(|| ("at", cause.into()))
 }
 
 fn in_group(group: &KeyGroup, is_http: bool) -> Option<(&'static str, &'static str)> {

@@ -3,7 +3,7 @@
 use super::{Block, Tone, sparklines, strategy_table};
 use crate::experiment::Results;
 use crate::findings::findings;
-use crate::scenario::{Effect, Fields, Scope, Setup, Traffic, Variation};
+use crate::scenario::{Fields, Kind, Scope, Setup, Traffic, Variation};
 use crate::units::Time;
 use crate::units::words::{counted, listed, percent, quoted, significant};
 use itertools::Itertools;
@@ -104,7 +104,7 @@ pub fn variants<'a>(setups: impl Iterator<Item = &'a Setup>, varied: &[&str]) ->
         };
         let with = if changes.is_empty() { "" } else { ", with " };
         let library = preset.map(|preset| format!(", as in {}", preset.description())).unwrap_or_default();
-        let has_outage = setup.events.iter().any(|event| matches!(event.effect, Effect::CacheOutage { .. }));
+        let has_outage = setup.events.iter().any(|event| event.kind == Kind::CacheOutage);
         let caveat = if preset.is_some() && setup.fields.cache.scope == Scope::PerServer && has_outage {
             ". Its cache is in each server, and the scenario's cache outage hits that too"
         } else {

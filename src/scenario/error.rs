@@ -16,9 +16,9 @@ impl ScenarioError {
     }
 }
 
-/// A field's fault, before it is traced to a line of the file or to an override.
+/// What is wrong with a field, before it is traced to a line of the file or to an override.
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct FieldError {
     pub path: Vec<String>,
     pub message: String,
 }
@@ -50,7 +50,7 @@ const SYNONYMS: [(&str, &str); 23] = [
     ("local", "per-server"),
 ];
 
-impl Fault {
+impl FieldError {
     pub fn new(path: &str, message: impl Into<String>) -> Self {
         Self {
             path: path.split('.').filter(|step| !step.is_empty()).map(Into::into).collect(),
@@ -58,7 +58,7 @@ impl Fault {
         }
     }
 
-    /// Places the fault in item `index` of a list such as `keys`.
+    /// Places the error in item `index` of a list such as `keys`.
     pub fn within(mut self, list: &str, index: usize) -> Self {
         self.path.splice(0..0, [list.into(), index.to_string()]);
         self
@@ -69,7 +69,7 @@ impl Fault {
         self
     }
 
-    /// If `setup` is a variant, places the fault in it.
+    /// If `setup` is a variant, places the error in it.
     pub fn of(mut self, setup: &Setup) -> Self {
         let Some(variation) = &setup.variation else { return self };
         if !variation.is_declared {
@@ -153,14 +153,14 @@ fn example(field: &str) -> String {
     }
 }
 
-pub fn in_range(path: &str, value: f64, least: f64, most: f64) -> Result<(), Fault> {
+pub fn in_range(path: &str, value: f64, least: f64, most: f64) -> Result<(), FieldError> {
     match value {
-        _ if value < least => Err(Fault::new(path, format!("must be at least {least}"))),
-        _ if value > most => Err(Fault::new(path, format!("past the limit: must be at most {}", grouped(most)))),
+        _ if value < least => Err(FieldError::new(path, format!("must be at least {least}"))),
+        _ if value > most => Err(FieldError::new(path, format!("past the limit: must be at most {}", grouped(most)))),
         _ => Ok(()),
     }
 }
 
-pub fn above_zero(path: &str, span: Time) -> Result<(), Fault> {
-    if span > Time::ZERO { Ok(()) } else { Err(Fault::new(path, "must be above zero")) }
+pub fn above_zero(path: &str, span: Time) -> Result<(), FieldError> {
+    if span > Time::ZERO { Ok(()) } else { Err(FieldError::new(path, "must be above zero")) }
 }

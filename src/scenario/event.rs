@@ -1,11 +1,12 @@
 //! `[[events]]`: as written, and as checked.
 
-use super::error::{Fault, above_zero, in_range};
-use super::{Fields, limits};
+use super::error::{FieldError, above_zero, in_range};
+use super::{CacheFault, DatabaseFault, Effect, Fields, Rush, ServerFault, limits};
 use crate::units::words::{listed, unknown};
 use crate::units::{Count, Delay, Number, Share, Time, not_zero};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use std::fmt;
 use toml::Value;
 
 // One flat table for all kinds, because serde loses the path of an error inside a tagged enum.
@@ -74,9 +75,9 @@ impl TryFrom<Value> for When {
 }
 
 /// What happens.
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-enum Kind {
+pub enum Kind {
     /// Extra one-off requests.
     Burst,
     /// Extra Poisson arrivals.
@@ -95,8 +96,15 @@ enum Kind {
     Deploy,
 }
 
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
+    pub kind: Kind,
     pub at: When,
     /// How long before the expiry it starts.
     pub before: Time,
@@ -107,147 +115,117 @@ pub struct Event {
     pub effect: Effect,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Effect {
-    Burst {
-        requests: u64,
-        over: Time,
-    },
-    Surge {
-        rate: f64,
-        ramp: Time,
-    },
-    Flush {
-        share: f64,
-    },
-    /// With no `latency`, an operation takes as long to fail as it usually takes.
-    CacheOutage {
-        share: f64,
-        latency: Option<Delay>,
-    },
-    DbSlowdown {
-        factor: f64,
-    },
-    DbOutage {
-        latency: Delay,
-    },
-    Deploy {
-        every: Time,
-        batch: usize,
-        down: Time,
-    },
-    ServerCrash {
-        count: usize,
-    },
-}
-
 impl Event {
     /// How long it goes on in a fleet of this many servers; `None` if for ever.
     pub fn span(&self, servers: usize) -> Option<Time> {
         match self.effect {
-            Effect::Burst { over, .. } => Some(over),
-            Effect::Flush { .. } => Some(Time::ZERO),
-            Effect::Deploy { every, batch, down } => Some(every.times((servers.div_ceil(batch) - 1) as f64) + down),
-            _ => self.lasts,
+            Effect::Traffic(Rush::Burst { over, .. }) => Some(over),
+            Effect::Cache(CacheFault::Flush { .. }) => Some(Time::ZERO),
+            Effect::Servers(ServerFault::Deploy { every, batch, down }) => {
+                Some(every.times((servers.div_ceil(batch) - 1) as f64) + down)
+            }
+            Effect::Traffic(Rush::Surge { .. })
+            | Effect::Cache(CacheFault::Outage { .. })
+            | Effect::Database(DatabaseFault::Slowdown { .. } | DatabaseFault::Outage { .. })
+            | Effect::Servers(ServerFault::Crash { .. }) => self.lasts,
         }
     }
-}
 
-impl Effect {
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Burst { .. } => "burst",
-            Self::Surge { .. } => "surge",
-            Self::Flush { .. } => "flush",
-            Self::CacheOutage { .. } => "cache-outage",
-            Self::DbSlowdown { .. } => "db-slowdown",
-            Self::DbOutage { .. } => "db-outage",
-            Self::Deploy { .. } => "deploy",
-            Self::ServerCrash { .. } => "server-crash",
-        }
+    /// `None` unless it sends requests.
+    pub fn rush(&self) -> Option<Rush> {
+        if let Effect::Traffic(rush) = self.effect { Some(rush) } else { None }
     }
 }
 
 impl EventFields {
-    /// Faults name their field alone; the caller adds which event.
-    pub fn check(&self, fields: &Fields) -> Result<Event, Fault> {
-        let effect = self.effect()?;
-        self.refuse_foreign_fields(&effect)?;
+    /// Errors name their field alone; the caller adds which event.
+    pub fn check(&self, fields: &Fields) -> Result<Event, FieldError> {
+        let (effect, own_fields) = self.effect()?;
+        self.refuse_foreign_fields(own_fields)?;
         if let When::At(at) = self.at
             && at >= fields.duration
         {
-            return Err(Fault::new(
+            return Err(FieldError::new(
                 "at",
                 format!("{at} is not before `duration` ({}), so it would never happen", fields.duration),
             ));
         }
         if self.before.is_some() && self.at != When::Expiry {
-            return Err(Fault::new("before", "needs `at = \"expiry\"`: remove it, and make `at` earlier"));
+            return Err(FieldError::new("before", "needs `at = \"expiry\"`: remove it, and make `at` earlier"));
         }
         self.lasts.map_or(Ok(()), |lasts| above_zero("for", lasts))?;
         let names: Vec<&str> = fields.keys.iter().map(|group| group.name.as_str()).collect();
         let find = |name: &String| {
             let place = names.iter().position(|known| known == name);
-            place.ok_or_else(|| Fault::new("keys", unknown("key group", name, &names, &[])))
+            place.ok_or_else(|| FieldError::new("keys", unknown("key group", name, &names, &[])))
         };
         let group = self.keys.as_ref().map(find).transpose()?;
-        let sends = matches!(self.kind, Kind::Burst | Kind::Surge);
+        let sends = matches!(effect, Effect::Traffic(_));
         if sends && group.is_none() && fields.keys.iter().all(|group| group.weight.0 == 0.0) {
-            return Err(Fault::new("keys", "every group's weight is 0, so name the group that gets these requests"));
+            return Err(FieldError::new(
+                "keys",
+                "every group's weight is 0, so name the group that gets these requests",
+            ));
         }
-        Ok(Event { at: self.at, before: self.before.unwrap_or_default(), lasts: self.lasts, group, effect })
+        Ok(Event {
+            kind: self.kind,
+            at: self.at,
+            before: self.before.unwrap_or_default(),
+            lasts: self.lasts,
+            group,
+            effect,
+        })
     }
 
-    fn effect(&self) -> Result<Effect, Fault> {
-        let needs = |field: &str, kind: &str| Fault::new(field, format!("missing: a {kind} needs `{field}`"));
-        let share = || {
-            let share = self.share.unwrap_or(Share::ALL);
-            if share.percent > 100.0 { Err(Fault::new("share", "must be at most \"100%\"")) } else { Ok(share.ratio()) }
+    /// The effect, and the fields that this kind takes.
+    fn effect(&self) -> Result<(Effect, &'static [&'static str]), FieldError> {
+        let needs = |field: &str| FieldError::new(field, format!("missing: a {} needs `{field}`", self.kind));
+        let share = || match self.share.unwrap_or(Share::ALL) {
+            share if share.percent > 100.0 => Err(FieldError::new("share", "must be at most \"100%\"")),
+            share => Ok(share.ratio()),
         };
         Ok(match self.kind {
             Kind::Burst => {
-                let Count(requests) = self.requests.ok_or_else(|| needs("requests", "burst"))?;
+                let Count(requests) = self.requests.ok_or_else(|| needs("requests"))?;
                 in_range("requests", requests as f64, 0.0, limits::BURST as f64)?;
-                Effect::Burst { requests, over: self.over.unwrap_or_default() }
+                let burst = Rush::Burst { requests, over: self.over.unwrap_or_default() };
+                (Effect::Traffic(burst), &["requests", "over", "keys"])
             }
             Kind::Surge => {
-                let Number(rate) = self.rate.ok_or_else(|| needs("rate", "surge"))?;
+                let Number(rate) = self.rate.ok_or_else(|| needs("rate"))?;
                 in_range("rate", rate, 0.0, limits::RATE)?;
-                Effect::Surge { rate, ramp: self.ramp.unwrap_or_default() }
+                let surge = Rush::Surge { rate, ramp: self.ramp.unwrap_or_default() };
+                (Effect::Traffic(surge), &["rate", "for", "ramp", "keys"])
             }
-            Kind::Flush => Effect::Flush { share: share()? },
-            Kind::CacheOutage => Effect::CacheOutage { share: share()?, latency: self.latency },
+            Kind::Flush => (Effect::Cache(CacheFault::Flush { share: share()? }), &["share", "keys"]),
+            Kind::CacheOutage => {
+                let outage = CacheFault::Outage { share: share()?, latency: self.latency };
+                (Effect::Cache(outage), &["for", "share", "latency"])
+            }
             Kind::DbSlowdown => {
-                let Number(factor) = self.factor.ok_or_else(|| needs("factor", "db-slowdown"))?;
+                let Number(factor) = self.factor.ok_or_else(|| needs("factor"))?;
                 in_range("factor", factor, 1.0, limits::SLOWDOWN)?;
-                Effect::DbSlowdown { factor }
+                (Effect::Database(DatabaseFault::Slowdown { factor }), &["factor", "for"])
             }
-            Kind::DbOutage => Effect::DbOutage { latency: self.latency.unwrap_or(Delay::millis(0)) },
+            Kind::DbOutage => {
+                let outage = DatabaseFault::Outage { latency: self.latency.unwrap_or(Delay::millis(0)) };
+                (Effect::Database(outage), &["for", "latency"])
+            }
             Kind::Deploy => {
-                let (every, batch) =
-                    (self.every.ok_or_else(|| needs("every", "deploy"))?, self.batch.unwrap_or(Count(1)));
+                let (every, batch) = (self.every.ok_or_else(|| needs("every"))?, self.batch.unwrap_or(Count(1)));
                 in_range("batch", batch.0 as f64, 1.0, limits::SERVERS as f64)?;
-                Effect::Deploy { every, batch: batch.get(), down: self.down.unwrap_or_default() }
+                let deploy = ServerFault::Deploy { every, batch: batch.get(), down: self.down.unwrap_or_default() };
+                (Effect::Servers(deploy), &["every", "batch", "down"])
             }
             Kind::ServerCrash => {
                 let count = self.count.unwrap_or(Count(1));
                 in_range("count", count.0 as f64, 1.0, limits::SERVERS as f64)?;
-                Effect::ServerCrash { count: count.get() }
+                (Effect::Servers(ServerFault::Crash { count: count.get() }), &["count", "for"])
             }
         })
     }
 
-    fn refuse_foreign_fields(&self, effect: &Effect) -> Result<(), Fault> {
-        let own: &[&str] = match self.kind {
-            Kind::Burst => &["requests", "over", "keys"],
-            Kind::Surge => &["rate", "for", "ramp", "keys"],
-            Kind::Flush => &["share", "keys"],
-            Kind::CacheOutage => &["for", "share", "latency"],
-            Kind::DbSlowdown => &["factor", "for"],
-            Kind::DbOutage => &["for", "latency"],
-            Kind::Deploy => &["every", "batch", "down"],
-            Kind::ServerCrash => &["count", "for"],
-        };
+    fn refuse_foreign_fields(&self, own: &[&str]) -> Result<(), FieldError> {
         let given = toml::Table::try_from(self).expect("every field has a TOML form");
         // On any kind, `keys` may say whose expiry is meant.
         let fits = |field: &str| {
@@ -258,7 +236,7 @@ impl EventFields {
         match given.keys().find(|field| !fits(field)) {
             Some(field) => {
                 let own = listed(own.iter().map(|field| format!("`{field}`")));
-                Err(Fault::new(field, format!("a {} has no `{field}`: it takes {own}", effect.name())))
+                Err(FieldError::new(field, format!("a {} has no `{field}`: it takes {own}", self.kind)))
             }
             None => Ok(()),
         }

@@ -1,5 +1,6 @@
 //! Scenario files: reading, overriding and validating them.
 
+mod effect;
 mod error;
 mod event;
 mod fields;
@@ -17,8 +18,9 @@ pub mod templates;
 mod validate;
 mod variants;
 
+pub use effect::{CacheFault, DatabaseFault, Effect, Rush, ServerFault};
 pub use error::ScenarioError;
-pub use event::{Effect, Event, When};
+pub use event::{Event, Kind, When};
 pub use fields::{Fields, KeyGroup, LocalTier, OnCancel, OnInvalidate, OnTimeout, Scope, Start, Traffic};
 pub use overrides::Override;
 pub use popularity::Band;
@@ -132,7 +134,7 @@ impl Scenario {
 
     /// An error that points at a field of one of this scenario's setups.
     pub(crate) fn refuse(&self, setup: &Setup, path: &str, message: impl Into<String>) -> ScenarioError {
-        self.source.place(error::Fault::new(path, message).of(setup), &self.given)
+        self.source.place(error::FieldError::new(path, message).of(setup), &self.given)
     }
 
     /// The file's text, and its values after `--set`.

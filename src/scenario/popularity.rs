@@ -1,6 +1,6 @@
 //! How a scenario's requests fall on its keys, and which keys are hot enough to stampede.
 
-use super::{Effect, Event, KeyGroup, Setup, Traffic, When};
+use super::{Event, KeyGroup, Rush, Setup, Traffic, When};
 use crate::units::Time;
 use std::ops::Range;
 
@@ -117,13 +117,12 @@ impl Setup {
 /// The most requests that an event sends during one query, and for how long it sends.
 fn extra_requests(event: &Event, query: Time, duration: Time) -> Option<(f64, Time)> {
     let part = |part: Time, whole: Time| (part.as_nanos() / whole.max(Time::TICK).as_nanos()).min(1.0);
-    match event.effect {
-        Effect::Burst { requests, over } => Some((requests as f64 * part(query, over), over.max(query))),
-        Effect::Surge { rate, ramp } => {
+    Some(match event.rush()? {
+        Rush::Burst { requests, over } => (requests as f64 * part(query, over), over.max(query)),
+        Rush::Surge { rate, ramp } => {
             let left = if let When::At(at) = event.at { duration - at } else { duration };
             let lasts = event.lasts.map_or(left, |lasts| lasts.min(left));
-            Some((rate * part(lasts, ramp) * query.as_secs(), lasts))
+            (rate * part(lasts, ramp) * query.as_secs(), lasts)
         }
-        _ => None,
-    }
+    })
 }

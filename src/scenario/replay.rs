@@ -1,6 +1,6 @@
 //! `clients.log`: traffic that is replayed, and the key groups that follow from it.
 
-use super::error::{Fault, in_range};
+use super::error::{FieldError, in_range};
 use super::{Band, Fields, Start, limits};
 use crate::log::{Format, Input, Line, Names, Trace};
 use crate::units::{Count, Number, Time, not_zero};
@@ -81,13 +81,12 @@ pub fn resolve_folder(given: &mut Table, home: &Path) {
 }
 
 /// Reads the log, and fills in what it decides: each group's keys, and `duration` unless that is `given`.
-pub fn prepare(log: &Log, fields: &mut Fields, given: &Table) -> Result<Replay, Fault> {
-    let refuse = |field: &str, cause: String| Fault::new(&format!("clients.log.{field}"), cause);
+pub fn prepare(log: &Log, fields: &mut Fields, given: &Table) -> Result<Replay, FieldError> {
+    let refuse = |field: &str, cause: String| FieldError::new(&format!("clients.log.{field}"), cause);
     for index in 0..fields.keys.len() {
         if let Some(field) = FROM_LOG.iter().find(|field| given["keys"][index].get(field).is_some()) {
-            return Err(
-                Fault::new(field, "with `clients.log`, the log decides this: remove the line").within("keys", index)
-            );
+            return Err(FieldError::new(field, "with `clients.log`, the log decides this: remove the line")
+                .within("keys", index));
         }
     }
     in_range("clients.log.speed", log.speed.0, SPEEDS.0, SPEEDS.1)?;
@@ -108,7 +107,7 @@ pub fn prepare(log: &Log, fields: &mut Fields, given: &Table) -> Result<Replay, 
     let rest = replay.played(trace.span()) + Time::TICK;
     if !given.contains_key("duration") {
         if rest > limits::DURATION {
-            return Err(Fault::new(
+            return Err(FieldError::new(
                 "duration",
                 "the log is past the limit of 31 days: give a `duration`, or a higher `speed`",
             ));

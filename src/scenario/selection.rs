@@ -1,6 +1,6 @@
 //! Which strategies run, and which checks apply to them.
 
-use super::error::Fault;
+use super::error::FieldError;
 use super::{Setup, variants};
 use crate::gate::{Check, Rule};
 use crate::strategy::{Strategy, identity};
@@ -39,12 +39,12 @@ impl Selection {
         common: &toml::Table,
         variants: &[Setup],
         narrowed: bool,
-    ) -> Result<Selected, Fault> {
+    ) -> Result<Selected, FieldError> {
         let mut names = Names { plain, common, variants, listed: Vec::new() };
         let by_default =
             || Strategy::DEFAULTS.into_iter().chain(variants.iter().map(Setup::name)).map(String::from).collect();
         for (index, name) in plain.fields.strategies.clone().unwrap_or_else(by_default).iter().enumerate() {
-            let refuse = |cause| Fault::new("", cause).within("strategies", index);
+            let refuse = |cause| FieldError::new("", cause).within("strategies", index);
             if find(&names.listed, name).is_some() {
                 return Err(refuse(format!("`{name}` is listed twice, in some order")));
             }
@@ -53,12 +53,12 @@ impl Selection {
         let mut setups = match &self.strategies {
             Some(asked) => {
                 let asked = asked.iter().unique_by(|name| identity(name)).map(|name| names.resolve(name));
-                asked.collect::<Result<_, _>>().map_err(|cause| Fault::new("", format!("--strategy: {cause}")))?
+                asked.collect::<Result<_, _>>().map_err(|cause| FieldError::new("", format!("--strategy: {cause}")))?
             }
             None => names.listed.clone(),
         };
         if setups.is_empty() {
-            return Err(Fault::new("strategies", "name at least one, or remove the line to compare all"));
+            return Err(FieldError::new("strategies", "name at least one, or remove the line to compare all"));
         }
         if let Some(label) = &self.label {
             setups = vec![plain.labelled(label)];
@@ -69,12 +69,14 @@ impl Selection {
 
         let (mut rules, mut gate) = (Vec::new(), BTreeMap::new());
         for (name, checks) in &plain.fields.gate {
-            let fault =
-                |rest: &[String], message| Fault { path: [&["gate".into(), name.clone()], rest].concat(), message };
-            let (subject, skipped) = reader.subject_in_file(name).map_err(|message| fault(&[], message))?;
+            let error = |rest: &[String], message| FieldError {
+                path: [&["gate".into(), name.clone()], rest].concat(),
+                message,
+            };
+            let (subject, skipped) = reader.subject_in_file(name).map_err(|message| error(&[], message))?;
             for (index, check) in checks.iter().enumerate() {
                 rules.push(
-                    reader.rule(&subject, check, skipped).map_err(|message| fault(&[index.to_string()], message))?,
+                    reader.rule(&subject, check, skipped).map_err(|message| error(&[index.to_string()], message))?,
                 );
             }
             gate.extend((!skipped).then(|| (name.clone(), checks.clone())));
@@ -84,7 +86,9 @@ impl Selection {
         }
         for text in &self.checks {
             rules.extend(
-                reader.option(text).map_err(|cause| Fault::new("", format!("--check {}: {cause}", quoted(text))))?,
+                reader
+                    .option(text)
+                    .map_err(|cause| FieldError::new("", format!("--check {}: {cause}", quoted(text))))?,
             );
         }
         for other in rules.iter().filter(|rule| !rule.skipped).filter_map(|rule| rule.check.relative_to.as_ref()) {

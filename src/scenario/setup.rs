@@ -1,6 +1,6 @@
 //! One row of a comparison: a strategy, and the system and traffic that it meets.
 
-use super::{Effect, Event, Fields, KeyGroup, Override, Preset, Replay, Scope, Start, Traffic};
+use super::{CacheFault, Effect, Event, Fields, KeyGroup, Override, Preset, Replay, Scope, Start, Traffic};
 use crate::strategy::Strategy;
 use crate::units::Time;
 use std::sync::{Arc, OnceLock};
@@ -128,10 +128,10 @@ impl Setup {
         let group = &self.fields.keys[index];
         let is_named = |event: &Event| event.group == Some(index);
         let lost = self.events.iter().any(|event| match event.effect {
-            Effect::Flush { share } => share > 0.0 && (event.group.is_none() || is_named(event)),
-            Effect::CacheOutage { share, .. } => share > 0.0,
-            Effect::ServerCrash { .. } | Effect::Deploy { .. } => self.fields.cache.scope == Scope::PerServer,
-            _ => false,
+            Effect::Cache(CacheFault::Flush { share }) => share > 0.0 && (event.group.is_none() || is_named(event)),
+            Effect::Cache(CacheFault::Outage { share, .. }) => share > 0.0,
+            Effect::Servers(_) => self.fields.cache.scope == Scope::PerServer,
+            Effect::Traffic(_) | Effect::Database(_) => false,
         });
         let expires = group.start != Start::Warm || group.first_expiry() - sooner < self.fields.duration;
         let is_read = group.weight.0 > 0.0 || self.events.iter().any(is_named);

@@ -1,6 +1,6 @@
 //! A scenario file's text, and the way from it to a [`Scenario`] or to an error with a line number.
 
-use super::error::Fault;
+use super::error::FieldError;
 use super::selection::Selected;
 use super::{Override, Scenario, ScenarioError, Selection, limits, replay, validate, variants};
 use crate::units::text::read_text;
@@ -69,7 +69,7 @@ impl Source {
             change.apply(&mut given).map_err(refuse)?;
         }
         replay::resolve_folder(&mut given, &self.home);
-        self.build(&given, selection).map_err(|fault| self.place(fault, &given))
+        self.build(&given, selection).map_err(|error| self.place(error, &given))
     }
 
     /// Each field that the command line changed: its value in the file if it has one there, and its new value.
@@ -86,17 +86,17 @@ impl Source {
         self.overrides.iter().map(|change| (&*change.field, in_file(&change.field), &*change.value)).collect()
     }
 
-    fn build(&self, given: &Table, selection: &Selection) -> Result<Scenario, Fault> {
+    fn build(&self, given: &Table, selection: &Selection) -> Result<Scenario, FieldError> {
         let plain = validate::tables(given)?;
         let common = variants::common_values(&plain, given)?;
         let variants = variants::resolve_all(&plain, &common)?;
         for setup in [&plain].into_iter().chain(&variants) {
-            validate::whole(setup).map_err(|fault| fault.of(setup))?;
+            validate::whole(setup).map_err(|error| error.of(setup))?;
         }
         let narrowed = self.overrides.iter().any(|change| change.field.starts_with("strategies"));
         let Selected { setups, rules, gate } = selection.apply(&plain, &common, &variants, narrowed)?;
         for setup in setups.iter().filter(|setup| !setup.variation.as_ref().is_some_and(|own| own.is_declared)) {
-            validate::whole(setup).map_err(|fault| fault.of(setup))?;
+            validate::whole(setup).map_err(|error| error.of(setup))?;
         }
         let setups = setups.into_iter().map(Arc::new).collect();
         Ok(Scenario {
@@ -136,9 +136,9 @@ impl Source {
         self.error_at(offset, &format!("{}{hint}", error.message().trim_end()))
     }
 
-    /// Traces a fault to the override or the line that caused it.
-    pub(super) fn place(&self, fault: Fault, given: &Table) -> ScenarioError {
-        let (spelt, Fault { path, message }) = (fault.clone().with_group_name(given).path.join("."), fault);
+    /// Traces an error to the override or the line that caused it.
+    pub(super) fn place(&self, error: FieldError, given: &Table) -> ScenarioError {
+        let (spelt, FieldError { path, message }) = (error.clone().with_group_name(given).path.join("."), error);
         let message = if path.is_empty() { message } else { format!("{spelt}: {message}") };
         let touches = |change: &&Override| {
             Override::path(&change.field, given)

@@ -3,7 +3,7 @@
 //! Eviction follows Che's approximation (Che, Tung and Wang, 2002): an LRU cache drops an entry that has not been
 //! read for a fixed time, which is however long it takes for `capacity` other keys to be read.
 
-use super::error::Fault;
+use super::error::FieldError;
 use super::{Band, KeyGroup, OnInvalidate, Setup};
 use crate::units::words::percent;
 use itertools::Itertools;
@@ -130,7 +130,7 @@ fn idle_limit_with(setup: &Setup, demands: &[Demand], bands: &[Vec<Band>]) -> f6
 }
 
 /// Each group's `zipf`. Those with a `hit_ratio` share the cache's room, so they are found together.
-pub(super) fn fit_zipfs(setup: &Setup) -> Result<Vec<f64>, Fault> {
+pub(super) fn fit_zipfs(setup: &Setup) -> Result<Vec<f64>, FieldError> {
     let demands = Demand::all(setup);
     let entries =
         |limit| demands.iter().map(|demand| demand.entries(&demand.group.bands_with(demand.zipf(limit)), limit)).sum();
@@ -153,7 +153,7 @@ pub(super) fn fit_zipfs(setup: &Setup) -> Result<Vec<f64>, Fault> {
              ratio can be from {lowest} to {highest}",
             percent(wanted)
         );
-        return Err(Fault::new("hit_ratio", cause).within("keys", index));
+        return Err(FieldError::new("hit_ratio", cause).within("keys", index));
     }
     Ok(zipfs)
 }

@@ -1,25 +1,25 @@
 //! The rules that span fields, and the limits.
 
-use super::error::{Fault, above_zero, in_range};
+use super::error::{FieldError, above_zero, in_range};
 use super::fields::{Cache, Clients};
-use super::{Effect, Fields, KeyGroup, Scope, Setup, Start, Traffic, When, limits, replay, steady};
+use super::{Effect, Fields, KeyGroup, Rush, Scope, ServerFault, Setup, Start, Traffic, When, limits, replay, steady};
 use crate::strategy::Techniques;
 use crate::units::words::{grouped, quoted};
 use crate::units::{Count, Limit, Number, Time};
 use itertools::Itertools;
 
-fn count(path: &str, value: Count, least: u64, most: u64) -> Result<(), Fault> {
+fn count(path: &str, value: Count, least: u64, most: u64) -> Result<(), FieldError> {
     in_range(path, value.0 as f64, least as f64, most as f64)
 }
 
-fn at_least_one(path: &str, limit: Limit<Count>) -> Result<(), Fault> {
+fn at_least_one(path: &str, limit: Limit<Count>) -> Result<(), FieldError> {
     limit.0.map_or(Ok(()), |value| count(path, value, 1, u64::MAX))
 }
 
-fn run_length(path: &str, span: Time) -> Result<(), Fault> {
+fn run_length(path: &str, span: Time) -> Result<(), FieldError> {
     above_zero(path, span)?;
     if span > limits::DURATION {
-        return Err(Fault::new(
+        return Err(FieldError::new(
             path,
             format!("past the limit: must be at most {} days", limits::DURATION.second() / 86_400),
         ));
@@ -30,19 +30,21 @@ fn run_length(path: &str, span: Time) -> Result<(), Fault> {
 const SINGLE_TABLES: [&str; 7] = ["clients", "servers", "cache", "database", "strategy", "variants", "gate"];
 
 /// Reads the values, and checks each table by itself. The result has no defence.
-pub fn tables(given: &toml::Table) -> Result<Setup, Fault> {
+pub fn tables(given: &toml::Table) -> Result<Setup, FieldError> {
     // serde would read a list as a table's fields in order.
     if let Some((name, _)) =
         given.iter().find(|(name, value)| value.is_array() && SINGLE_TABLES.contains(&name.as_str()))
     {
         let example = if name == "variants" { "variants.NAME" } else { name };
-        return Err(Fault::new(name, format!("this is not a list: write [{example}], in single brackets")));
+        return Err(FieldError::new(name, format!("this is not a list: write [{example}], in single brackets")));
     }
     let mut fields: Fields =
-        serde_path_to_error::deserialize(given.clone()).map_err(|error| Fault::from_serde(&error))?;
+        serde_path_to_error::deserialize(given.clone()).map_err(|error| FieldError::from_serde(&error))?;
     match (given.contains_key("duration"), &fields.clients.log) {
         (true, _) => run_length("duration", fields.duration)?,
-        (false, None) => return Err(Fault::new("duration", "missing: add a duration, such as `duration = \"60s\"`")),
+        (false, None) => {
+            return Err(FieldError::new("duration", "missing: add a duration, such as `duration = \"60s\"`"));
+        }
         (false, Some(_)) => {}
     }
     count("runs", fields.runs, 1, limits::RUNS)?;
@@ -50,21 +52,24 @@ pub fn tables(given: &toml::Table) -> Result<Setup, Fault> {
     clients(&fields.clients)?;
 
     if fields.keys.is_empty() {
-        return Err(Fault::new("keys", "add at least one [[keys]] table"));
+        return Err(FieldError::new("keys", "add at least one [[keys]] table"));
     }
     count("keys", Count(fields.keys.len() as u64), 1, limits::LIST)?;
     for (index, group) in fields.keys.iter().enumerate() {
-        key_group(group).map_err(|fault| fault.within("keys", index))?;
+        key_group(group).map_err(|error| error.within("keys", index))?;
     }
     if let Some((index, twin)) = fields.keys.iter().enumerate().duplicates_by(|(_, group)| &group.name).next() {
-        return Err(Fault::new("name", format!("two groups are named {}: rename one", quoted(&twin.name)))
+        return Err(FieldError::new("name", format!("two groups are named {}: rename one", quoted(&twin.name)))
             .within("keys", index));
     }
     let traffic = traffic(&mut fields, given)?;
     if !matches!(&traffic, Traffic::Open { rate } if rate.range(Time::ZERO, fields.duration).1 == 0.0)
         && fields.keys.iter().all(|group| group.weight.0 == 0.0)
     {
-        return Err(Fault::new("keys.0.weight", "every group's weight is 0, so the clients have no key to ask for"));
+        return Err(FieldError::new(
+            "keys.0.weight",
+            "every group's weight is 0, so the clients have no key to ask for",
+        ));
     }
 
     count("servers.count", fields.servers.count, 1, limits::SERVERS)?;
@@ -78,7 +83,7 @@ pub fn tables(given: &toml::Table) -> Result<Setup, Fault> {
 
     count("events", Count(fields.events.len() as u64), 0, limits::LIST)?;
     let events = fields.events.iter().enumerate();
-    let events = events.map(|(index, event)| event.check(&fields).map_err(|fault| fault.within("events", index)));
+    let events = events.map(|(index, event)| event.check(&fields).map_err(|error| error.within("events", index)));
     let events = events.try_collect()?;
     let unfitted = Setup::new(fields.clone(), traffic.clone(), events);
     if fields.keys.iter().all(|group| group.hit_ratio.is_none()) {
@@ -90,32 +95,37 @@ pub fn tables(given: &toml::Table) -> Result<Setup, Fault> {
     Ok(Setup::new(fields, traffic, unfitted.events.to_vec()))
 }
 
-fn check_settings(techniques: &Techniques, ttls: &[(&str, Time)]) -> Result<(), Fault> {
-    techniques.check(ttls).map_err(|(setting, cause)| Fault::new(&format!("strategy.{setting}"), cause))
+fn check_settings(techniques: &Techniques, ttls: &[(&str, Time)]) -> Result<(), FieldError> {
+    techniques.check(ttls).map_err(|(setting, cause)| FieldError::new(&format!("strategy.{setting}"), cause))
 }
 
-fn clients(clients: &Clients) -> Result<(), Fault> {
+fn clients(clients: &Clients) -> Result<(), FieldError> {
     run_length("clients.timeout", clients.timeout)?;
     count("clients.retries", clients.retries, 0, limits::RETRIES)?;
     in_range("clients.backoff_factor", clients.backoff_factor.0, 1.0, limits::BACKOFF_FACTOR)
 }
 
-fn traffic(fields: &mut Fields, given: &toml::Table) -> Result<Traffic, Fault> {
+fn traffic(fields: &mut Fields, given: &toml::Table) -> Result<Traffic, FieldError> {
     let clients = fields.clients.clone();
     if let Some(log) = &clients.log {
         if clients.rate.is_some() || clients.count.is_some() || clients.think.is_some() {
-            return Err(Fault::new("clients.log", "it takes the place of `rate`, `count` and `think`: remove those"));
+            return Err(FieldError::new(
+                "clients.log",
+                "it takes the place of `rate`, `count` and `think`: remove those",
+            ));
         }
         return replay::prepare(log, fields, given).map(Traffic::Log);
     }
     if let Some(index) = fields.keys.iter().position(|group| group.pattern.is_some()) {
-        return Err(Fault::new("match", "needs `clients.log`, whose keys it sorts into groups").within("keys", index));
+        return Err(
+            FieldError::new("match", "needs `clients.log`, whose keys it sorts into groups").within("keys", index)
+        );
     }
     match (&clients.rate, clients.count, clients.think) {
         (Some(rate), None, None) => {
             in_range("clients.rate", rate.range(Time::ZERO, Time::NEVER).1, 0.0, limits::RATE)?;
             if rate.points().len() > limits::CURVE {
-                return Err(Fault::new(
+                return Err(FieldError::new(
                     "clients.rate",
                     format!("past the limit of {} points", grouped(limits::CURVE as f64)),
                 ));
@@ -127,22 +137,24 @@ fn traffic(fields: &mut Fields, given: &toml::Table) -> Result<Traffic, Fault> {
             above_zero("clients.think", think.mean())?;
             Ok(Traffic::Closed { clients: clients.get(), think })
         }
-        (Some(_), ..) => {
-            Err(Fault::new("clients.rate", "give `rate` (open loop), or `count` and `think` (closed loop), not both"))
-        }
-        (None, Some(_), None) => {
-            Err(Fault::new("clients.think", "missing: `count` needs a pause, such as `think = { mean = \"10s\" }`"))
-        }
-        (None, None, Some(_)) => Err(Fault::new("clients.count", "missing: `think` needs a number of clients")),
-        (None, None, None) => Err(Fault::new("clients", "give `rate`, or `count` and `think`, or `log`")),
+        (Some(_), ..) => Err(FieldError::new(
+            "clients.rate",
+            "give `rate` (open loop), or `count` and `think` (closed loop), not both",
+        )),
+        (None, Some(_), None) => Err(FieldError::new(
+            "clients.think",
+            "missing: `count` needs a pause, such as `think = { mean = \"10s\" }`",
+        )),
+        (None, None, Some(_)) => Err(FieldError::new("clients.count", "missing: `think` needs a number of clients")),
+        (None, None, None) => Err(FieldError::new("clients", "give `rate`, or `count` and `think`, or `log`")),
     }
 }
 
-fn cache(cache: &Cache) -> Result<(), Fault> {
+fn cache(cache: &Cache) -> Result<(), FieldError> {
     at_least_one("cache.capacity", cache.capacity)?;
     let Some(local) = cache.local else { return Ok(()) };
     if cache.scope == Scope::PerServer {
-        return Err(Fault::new(
+        return Err(FieldError::new(
             "cache.local",
             "a local tier stands in front of a shared cache, and `scope` is \"per-server\": remove one of them",
         ));
@@ -151,27 +163,27 @@ fn cache(cache: &Cache) -> Result<(), Fault> {
     at_least_one("cache.local.capacity", local.capacity)
 }
 
-fn key_group(group: &KeyGroup) -> Result<(), Fault> {
+fn key_group(group: &KeyGroup) -> Result<(), FieldError> {
     if group.name.trim().is_empty() {
-        return Err(Fault::new("name", "must not be empty"));
+        return Err(FieldError::new("name", "must not be empty"));
     }
     above_zero("ttl", group.ttl)?;
     count("count", group.count, 1, limits::ENTRIES)?;
     in_range("zipf", group.zipf(), 0.0, limits::ZIPF)?;
     if group.hit_ratio.is_some() && group.zipf.is_some() {
-        return Err(Fault::new("hit_ratio", "it takes the place of `zipf`: remove one of them"));
+        return Err(FieldError::new("hit_ratio", "it takes the place of `zipf`: remove one of them"));
     }
     in_range("weight", group.weight.0, 0.0, limits::WEIGHT)?;
     in_range("invalidations", group.invalidations.0, 0.0, limits::RATE)?;
     if let Some(directives) = &group.cache_control {
-        cache_control(directives, group.missing).map_err(|cause| Fault::new("cache_control", cause))?;
+        cache_control(directives, group.missing).map_err(|cause| FieldError::new("cache_control", cause))?;
     }
     match group.expires_in {
         Some(_) if group.start != Start::Warm => {
-            Err(Fault::new("expires_in", "needs `start = \"warm\"`: remove one of them"))
+            Err(FieldError::new("expires_in", "needs `start = \"warm\"`: remove one of them"))
         }
         Some(left) if left > group.ttl => {
-            Err(Fault::new("expires_in", format!("{left} is more than the whole TTL ({})", group.ttl)))
+            Err(FieldError::new("expires_in", format!("{left} is more than the whole TTL ({})", group.ttl)))
         }
         _ => Ok(()),
     }
@@ -194,7 +206,7 @@ fn cache_control(directives: &str, is_missing: bool) -> Result<(), &'static str>
 }
 
 /// Checks what depends on several tables, or on the strategy.
-pub fn whole(setup: &Setup) -> Result<(), Fault> {
+pub fn whole(setup: &Setup) -> Result<(), FieldError> {
     let Fields { keys, duration, .. } = &*setup.fields;
     if setup.key_count().saturating_mul(setup.copies()) as u64 > limits::ENTRIES {
         let largest = keys.iter().position_max_by_key(|group| group.count.0).unwrap_or(0);
@@ -202,20 +214,20 @@ pub fn whole(setup: &Setup) -> Result<(), Fault> {
             [setup.key_count(), setup.copies(), limits::ENTRIES as usize].map(|n| grouped(n as f64));
         let message =
             format!("past the limit: {keys} keys in {copies} copies of the cache are more than {most} entries");
-        return Err(Fault::new("count", message).within("keys", largest));
+        return Err(FieldError::new("count", message).within("keys", largest));
     }
     if most_requests(setup) > limits::REQUESTS {
         let most = grouped(limits::REQUESTS);
         let message =
             format!("past the limit: a run could make more than {most} requests; shorten it or thin the traffic");
-        return Err(Fault::new("duration", message));
+        return Err(FieldError::new("duration", message));
     }
     let batches = setup.events.iter().map(|event| match event.effect {
-        Effect::Deploy { batch, .. } => setup.fields.servers.count.get().div_ceil(batch),
+        Effect::Servers(ServerFault::Deploy { batch, .. }) => setup.fields.servers.count.get().div_ceil(batch),
         _ => 0,
     });
     if batches.sum::<usize>() > limits::BATCHES {
-        return Err(Fault::new(
+        return Err(FieldError::new(
             "events",
             format!("past the limit: the deploys have over {} batches", grouped(limits::BATCHES as f64)),
         ));
@@ -242,7 +254,7 @@ pub fn whole(setup: &Setup) -> Result<(), Fault> {
         } else {
             continue;
         };
-        return Err(Fault::new("at", problem).within("events", index));
+        return Err(FieldError::new("at", problem).within("events", index));
     }
     Ok(())
 }
@@ -251,10 +263,10 @@ pub fn whole(setup: &Setup) -> Result<(), Fault> {
 pub fn most_requests(setup: &Setup) -> f64 {
     let duration = setup.fields.duration;
     let invalidations: f64 = setup.fields.keys.iter().map(|group| group.invalidations.0).sum();
-    let events = setup.events.iter().map(|event| match event.effect {
-        Effect::Burst { requests, .. } => requests as f64,
-        Effect::Surge { rate, .. } => rate * event.lasts.unwrap_or(duration).min(duration).as_secs(),
-        _ => 0.0,
+    let events = setup.events.iter().map(|event| match event.rush() {
+        Some(Rush::Burst { requests, .. }) => requests as f64,
+        Some(Rush::Surge { rate, .. }) => rate * event.lasts.unwrap_or(duration).min(duration).as_secs(),
+        None => 0.0,
     });
     let usual = match &setup.traffic {
         Traffic::Log(replay) => replay.trace.lines.len() as f64,

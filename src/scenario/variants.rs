@@ -1,6 +1,6 @@
 //! `[variants.NAME]`: a strategy with a name, and its own value for any field.
 
-use super::error::Fault;
+use super::error::FieldError;
 use super::presets::{Preset, unguarded_hint};
 use super::{Override, Setup, Variation, validate};
 use crate::strategy::{Strategy, Techniques, identity};
@@ -25,21 +25,21 @@ pub fn schema(_: &mut SchemaGenerator) -> Schema {
 }
 
 /// What variants and presets start from. `given` has the scenario's values after `--set`.
-pub fn common_values(plain: &Setup, given: &Table) -> Result<Table, Fault> {
-    let mut common = plain.pin_worked_out(given).map_err(|cause| Fault::new("keys", cause))?;
+pub fn common_values(plain: &Setup, given: &Table) -> Result<Table, FieldError> {
+    let mut common = plain.pin_worked_out(given).map_err(|cause| FieldError::new("keys", cause))?;
     common.remove("variants");
     Ok(common)
 }
 
 /// Checks every variant, whether or not it runs.
-pub fn resolve_all(plain: &Setup, common: &Table) -> Result<Vec<Setup>, Fault> {
+pub fn resolve_all(plain: &Setup, common: &Table) -> Result<Vec<Setup>, FieldError> {
     let variants = &plain.fields.variants;
     if let Some(twin) = variants.keys().duplicates_by(|name| identity(name)).next() {
-        return Err(Fault::new("", "another variant has this name, but for its case: rename one").in_variant(twin));
+        return Err(FieldError::new("", "another variant has this name, but for its case: rename one").in_variant(twin));
     }
     let names = variants.keys().map(String::as_str).collect_vec();
     let resolve =
-        |(name, lines): (&String, &Value)| resolve(name, lines, common, &names).map_err(|fault| fault.in_variant(name));
+        |(name, lines): (&String, &Value)| resolve(name, lines, common, &names).map_err(|error| error.in_variant(name));
     variants.iter().map(resolve).collect()
 }
 
@@ -49,7 +49,7 @@ pub fn resolve_undeclared(name: &str, plain: &Setup, common: &Table, variants: &
     let Some(preset) = preset else {
         return Ok(Setup { strategy: parse(name, plain, variants)?, ..plain.clone() });
     };
-    let setup = with_changes(common, &list_changes(&preset.lines())).map_err(|fault| fault.message)?;
+    let setup = with_changes(common, &list_changes(&preset.lines())).map_err(|error| error.message)?;
     let strategy = parse(&techniques, &setup, variants)?;
     let name = name.split('+').map(identity).join("+");
     let variation =
@@ -73,47 +73,47 @@ fn parse(techniques: &str, setup: &Setup, variants: &[&str]) -> Result<Strategy,
 }
 
 /// With no defence yet.
-fn with_changes(common: &Table, changes: &[(String, Value)]) -> Result<Setup, Fault> {
+fn with_changes(common: &Table, changes: &[(String, Value)]) -> Result<Setup, FieldError> {
     let mut given = common.clone();
     for (field, value) in changes {
-        Override::place(field, &mut given, |_| value.clone()).map_err(|cause| Fault::new(field, cause))?;
+        Override::place(field, &mut given, |_| value.clone()).map_err(|cause| FieldError::new(field, cause))?;
     }
-    validate::tables(&given).map_err(|fault| fault.with_group_name(&given))
+    validate::tables(&given).map_err(|error| error.with_group_name(&given))
 }
 
-pub fn resolve(name: &str, lines: &Value, common: &Table, names: &[&str]) -> Result<Setup, Fault> {
+pub fn resolve(name: &str, lines: &Value, common: &Table, names: &[&str]) -> Result<Setup, FieldError> {
     check_name(name)?;
     let Some(mut lines) = lines.as_table().cloned() else {
-        return Err(Fault::new(
+        return Err(FieldError::new(
             "",
             "expected a table: start each variant with [variants.NAME], and then `use = \"none\"`",
         ));
     };
     let Some(Value::String(uses)) = lines.remove("use") else {
-        return Err(Fault::new(
+        return Err(FieldError::new(
             "use",
             "name its techniques or its preset in quotes, as in `use = \"swr+coalescing\"` or `use = \"none\"`",
         ));
     };
     if let Some(shared) = lines.keys().find(|field| SHARED.contains(&field.as_str())) {
-        return Err(Fault::new(
+        return Err(FieldError::new(
             shared,
             "a variant cannot change this, since every row must have the same: set it at the top",
         ));
     }
-    let (preset, techniques) = split_preset(&uses).map_err(|cause| Fault::new("use", cause))?;
+    let (preset, techniques) = split_preset(&uses).map_err(|cause| FieldError::new("use", cause))?;
     if preset.is_none() && names.iter().any(|other| identity(other) == identity(&uses)) {
-        return Err(Fault::new("use", "a variant cannot start from another: repeat its lines"));
+        return Err(FieldError::new("use", "a variant cannot start from another: repeat its lines"));
     }
     let (inherited, own) = (list_changes(&preset.map(Preset::lines).unwrap_or_default()), list_changes(&lines));
     let plain = with_changes(common, &[&inherited[..], &own].concat())?;
-    let strategy = parse(&techniques, &plain, &[]).map_err(|cause| Fault::new("use", cause))?;
+    let strategy = parse(&techniques, &plain, &[]).map_err(|cause| FieldError::new("use", cause))?;
     let changes = own.into_iter().map(|(field, value)| (field, value.to_string())).collect();
     let variation = Variation { uses: strategy.name.clone(), preset, changes, is_declared: true };
     Ok(Setup { strategy: Strategy { name: name.into(), ..strategy }, variation: Some(variation), ..plain })
 }
 
-fn check_name(name: &str) -> Result<(), Fault> {
+fn check_name(name: &str) -> Result<(), FieldError> {
     let cause =
         if name.is_empty() || name.trim() != name || name.contains(|c: char| "+,:=`".contains(c) || c.is_control()) {
             "a variant's name cannot be empty, start or end with a space, or hold + , : = or `: rename it".into()
@@ -122,7 +122,7 @@ fn check_name(name: &str) -> Result<(), Fault> {
         } else {
             return Ok(());
         };
-    Err(Fault::new("", cause))
+    Err(FieldError::new("", cause))
 }
 
 /// Each field that `lines` gives, with its value. Tables merge, but a delay or a curve is one value.

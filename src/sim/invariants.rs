@@ -4,7 +4,7 @@ use super::promises::{Cache, watched_run};
 use super::random_scenario::random_scenarios;
 use crate::metrics::Metric::{self, *};
 use crate::metrics::{Outcome, Second};
-use crate::scenario::{Scenario, Setup, Traffic, When};
+use crate::scenario::{Effect, Kind, Scenario, Setup, Traffic, When};
 use crate::units::Share;
 use itertools::Itertools;
 
@@ -59,7 +59,7 @@ const INVARIANTS: &[Invariant] = &[
         "no more wait than the queue holds",
         |run| {
             // A query that is failing holds no connection and no place in the queue.
-            run.setup.events.iter().any(|event| event.effect.name() == "db-outage")
+            run.setup.events.iter().any(|event| event.kind == Kind::DbOutage)
                 || run.get(DbPeakLoad)
                     <= run.setup.fields.database.connections.0 as f64 + run.setup.fields.database.queue.get() as f64
         },
@@ -73,7 +73,7 @@ const INVARIANTS: &[Invariant] = &[
             // A crash or the lack of a thread keeps an attempt from its read, and a late reply may find it cancelled.
             let may_not_read = run.setup.fields.servers.threads.0.is_some()
                 || run.outcome.evidence.client_timeouts > 0
-                || run.setup.events.iter().any(|event| ["server-crash", "deploy"].contains(&event.effect.name()));
+                || run.setup.events.iter().any(|event| matches!(event.effect, Effect::Servers(_)));
             reads == attempts || (reads < attempts && may_not_read)
         },
         (Misses, 9.0),
@@ -149,7 +149,7 @@ const INVARIANTS: &[Invariant] = &[
             let (techniques, fields) = (&run.setup.strategy.techniques, &run.setup.fields);
             let is_excused = run.get(DbPeakLoad) > 0.0
                 || techniques.prewarm.is_some()
-                || run.setup.events.iter().any(|event| event.effect.name() == "server-crash");
+                || run.setup.events.iter().any(|event| event.kind == Kind::ServerCrash);
             is_excused
                 || techniques.breaker.is_none_or(|breaker| {
                     let trials = (fields.duration.as_millis() + run.get(Max)) / breaker.open.as_millis();

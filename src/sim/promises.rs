@@ -6,7 +6,7 @@ use crate::model::{
     Change, Command, Cores, FakeCache, Job, JobId, Layers, Outage, Reply, Servers, Service, Step, Store, Ticket, World,
     step,
 };
-use crate::scenario::{Scenario, Setup};
+use crate::scenario::{Kind, Scenario, Setup};
 use crate::strategy::{GiveUp, Purpose, Strategy, Techniques, Value};
 use crate::units::{Count, Key, Limit, Time};
 use itertools::Itertools;
@@ -139,12 +139,12 @@ fn broken_promises(
     cache: Cache,
 ) -> Vec<&'static str> {
     let querying = world.jobs.iter().map(|(_, job)| job).filter(|job| job.awaits_query()).collect_vec();
-    let with_purpose = |purpose| querying.iter().copied().filter(move |job| job.purpose == purpose);
+    let with_purpose = |purpose| querying.iter().copied().filter(move |job| job.load.purpose == purpose);
     let most_for_a_key = |jobs: Vec<&Job>| jobs.iter().counts_by(|job| (job.server, job.key)).into_values().max();
     let guard = (promised.mutex.map(|mutex| (mutex.wait, mutex.waiters, mutex.on_timeout)))
         .or(promised.coalescing.map(|flights| (flights.wait, flights.waiters, flights.on_timeout)));
     let may_have_given_up = |job: &Job, (wait, waiters, then): (Limit<Time>, Limit<Count>, GiveUp)| {
-        then != GiveUp::Fail && (waiters.0.is_some() || job.query_sent - job.started >= wait.get())
+        then != GiveUp::Fail && (waiters.0.is_some() || job.load.query_sent - job.started >= wait.get())
     };
 
     let has_queued_and_left = |job: &Job| {
@@ -159,8 +159,11 @@ fn broken_promises(
         promises.push((GUARD, most_for_a_key(guarded.collect()) <= Some(1)));
     }
     if let Some((_, Limit(Some(waiters)), _)) = guard.filter(|_| promised.distributed_lock.is_none()) {
-        let in_guard =
-            world.jobs.iter().map(|(_, job)| job).filter(|job| job.step == Step::Layer && job.purpose == Purpose::Miss);
+        let in_guard = world
+            .jobs
+            .iter()
+            .map(|(_, job)| job)
+            .filter(|job| job.step == Step::Layer && job.load.purpose == Purpose::Miss);
         // A mutex's holder is there too while it reads.
         promises.push((
             WAITERS,
@@ -172,17 +175,17 @@ fn broken_promises(
         promises.push((REFRESH, most_for_a_key(deduped.collect()) <= Some(1)));
     }
     if let Some(shed) = promised.shed {
-        let loads = querying.iter().filter(|job| job.purpose != Purpose::Warming).counts_by(|job| job.server);
+        let loads = querying.iter().filter(|job| job.load.purpose != Purpose::Warming).counts_by(|job| job.server);
         promises.push((SHED, loads.into_values().max() <= Some(shed.limit.get())));
     }
     if let Some(lock) = promised.distributed_lock {
         let is_excused = |job: &Job| {
             let mut guards = guard.into_iter().chain([(lock.wait, lock.waiters, lock.on_timeout)]);
-            (job.has_found && !lock.covers_expired)
+            (job.first_read.found.is_some() && !lock.covers_expired)
                 || has_queued_and_left(job)
-                || (job.purpose == Purpose::Miss && guards.any(|guard| may_have_given_up(job, guard)))
+                || (job.load.purpose == Purpose::Miss && guards.any(|guard| may_have_given_up(job, guard)))
         };
-        let mut loads = querying.iter().filter(|job| job.purpose != Purpose::Warming && !is_excused(job));
+        let mut loads = querying.iter().filter(|job| job.load.purpose != Purpose::Warming && !is_excused(job));
         promises.push((LOCK_ASKED, loads.all(|job| locks.contains_key(&job.serial))));
         let (holders, lapsed): (Vec<&Job>, Vec<&Job>) = querying
             .iter()
@@ -192,8 +195,7 @@ fn broken_promises(
         // Without an owner check, a late release frees another's lock.
         promises.push((LOCK_HELD, !lock.owner_check || one_each));
         // A cache that answers later may take longer to grant a lock than the lock lasts.
-        let is_sound =
-            cache != Cache::Late && world.setup.events.iter().all(|event| event.effect.name() != "cache-outage");
+        let is_sound = cache != Cache::Late && world.setup.events.iter().all(|event| event.kind != Kind::CacheOutage);
         promises.push((LOCK_RENEWED, !(lock.renew && lock.owner_check && is_sound) || lapsed.is_empty()));
     }
     promises.into_iter().filter(|(_, is_kept)| !is_kept).map(|(promise, _)| promise).collect()
@@ -230,7 +232,7 @@ fn each_promise_is_seen_to_break() {
     }
     let mut world = World::new(&scenario.plain, 1, Cores::new(&scenario.plain));
     for _ in 0..101 {
-        world.jobs.start(Key::default(), 0, Step::Query, Time::ZERO, None);
+        world.jobs.start(crate::model::Owner::Server, Key::default(), 0, Step::Query, Time::ZERO);
     }
     assert_eq!(broken_promises(&world, &Techniques::default(), &HashMap::new(), Cache::Prompt), [CONNECTIONS]);
 }

@@ -23,7 +23,40 @@ pub enum Error {
     Rejected,
 }
 
-pub type Answer = Result<Value, Error>;
+pub type Answer = Result<Served, Error>;
+
+/// A value on its way to a client.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Served {
+    pub value: Value,
+    pub via: Via,
+    /// How far past its TTL it was when the server chose it.
+    pub stale_by: Time,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Via {
+    /// The database or the cache.
+    #[default]
+    Plain,
+    LocalTier,
+    /// `stale-if-error`.
+    Fallback,
+}
+
+impl Served {
+    #[inline]
+    pub fn cached(value: Value, expires: Time, now: Time) -> Self {
+        Self { stale_by: (now - expires).max(Time::ZERO), ..value.into() }
+    }
+}
+
+/// Straight from a query.
+impl From<Value> for Served {
+    fn from(value: Value) -> Self {
+        Self { value, ..Self::default() }
+    }
+}
 
 /// A cached value, as plain data that Redis can hold too.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -43,7 +76,7 @@ pub struct Token(pub u32);
 
 #[derive(Clone, Copy)]
 pub enum Lock {
-    Won(Token),
+    Won,
     Taken,
     /// The cache could not be reached.
     Unavailable,
@@ -57,6 +90,8 @@ pub struct Polling {
     pub renew_every: Option<Time>,
     /// If not, each server has a lock of its own.
     pub is_shared: bool,
+    /// Whether a release leaves a lock that has become another's.
+    pub checks_owner: bool,
     /// The sleep between tries.
     pub pause: Delay,
     /// Whether a read comes before each further try.
@@ -69,7 +104,7 @@ pub enum Polled {
     /// What the last try gave.
     Lock(Lock),
     /// A read found the entry.
-    Value(Value),
+    Value(Served),
 }
 
 /// Why a load is wanted.
@@ -101,7 +136,7 @@ pub fn require(holds: bool, setting: &'static str, rule: &str) -> Result<(), (&'
     if holds { Ok(()) } else { Err((setting, rule.into())) }
 }
 
-/// A technique that stands between the wish for a load and the query.
+/// A technique that stands between a miss or a refresh and its query.
 pub trait Layer<H: Host> {
     /// Whether [`Host::load_past_guards`] passes it by.
     const IS_GUARD: bool = false;
@@ -116,10 +151,9 @@ pub trait Layer<H: Host> {
 }
 
 /// One application server, as one load of one key sees it. Await each future at once, and one at a time.
+///
+/// Every layer needs this much. It names any of the roles below that it needs too.
 pub trait Host {
-    /// A load that is waiting in [`Self::wait`].
-    type Waiter: Copy;
-
     fn now(&self) -> Time;
     /// The server's number and the key: what a server keeps its own guards under.
     fn local_key(&self) -> u64;
@@ -128,13 +162,6 @@ pub trait Host {
     fn purpose(&self) -> Purpose;
     /// Whether a load of this key that succeeds is stored.
     fn is_cacheable(&self) -> bool;
-    /// The expiry and the value of the entry that the first read found, if it found one.
-    fn first_read(&self) -> Option<(Time, Value)>;
-
-    /// Whether an entry is not the one that the first read found.
-    fn is_new(&self, entry: &Entry) -> bool {
-        self.first_read().is_none_or(|(seen, _)| seen != entry.expires)
-    }
 
     /// Runs the layers below this one, and then queries and writes the entry.
     fn load(&self) -> impl Future<Output = Answer>;
@@ -143,38 +170,55 @@ pub trait Host {
     fn store_nothing(&self);
     /// The answer of a load that is refused.
     fn reject(&self) -> Answer;
+}
 
-    /// The entry, if there is one that may still be served.
-    fn read(&self) -> impl Future<Output = Option<Entry>>;
+/// The key's entry in the cache.
+pub trait Caching: Host {
+    /// What the first read found, fresh or not.
+    fn old_value(&self) -> Option<Served>;
+    /// Reads again, for an entry that may be served and is not the one that the first read found.
+    fn read_new(&self) -> impl Future<Output = Option<Served>>;
     /// Claims the refresh of the entry that the first read found, if it is still there.
     fn claim(&self, until: Time) -> impl Future<Output = ()>;
+}
+
+/// The key's distributed lock.
+pub trait Locking: Host {
     /// Tries the lock: `SET key token NX PX ttl`. While it is taken, and until `give_up_at`, it sleeps, reads, and on
     /// a miss tries again. If it `has_tried`, it starts with the sleep. A run must always give the same `polling`.
+    ///
+    /// A lock that is won is released when this layer returns, and the answer waits for that.
     fn lock_or_value(&self, polling: Polling, give_up_at: Time, has_tried: bool) -> impl Future<Output = Polled>;
-    /// Deletes the lock when this layer returns, and holds its answer back until that is done. Given an `owner`, only
-    /// if the lock is still theirs.
-    fn release_on_return(&self, owner: Option<Token>);
+}
+
+/// Waiting for another load on the same server.
+pub trait Waiting: Host {
+    /// A load that is in [`Self::wait`].
+    type Waiter: Copy;
 
     /// Names the wait that this load starts next.
     fn waiter(&self) -> Self::Waiter;
-    /// What [`Self::wake`] hands over, or `None` if `limit` passes first. A layer must always give the same limit.
+    /// What [`Self::wake`] hands over, or `None` if `limit` passes first.
     fn wait(&self, limit: Limit<Time>) -> impl Future<Output = Option<Answer>>;
     fn is_waiting(&self, waiter: Self::Waiter) -> bool;
     /// Says whether it was still waiting.
     fn wake(&self, waiter: Self::Waiter, answer: Answer) -> bool;
+}
 
-    /// For warming: which flush this load follows.
-    fn flush_number(&self) -> usize;
-    /// For warming: each copy of the hottest `keys` cacheable keys, hottest first.
+/// Loads with the purpose of warming.
+pub trait Warming: Host {
+    /// The same for all the workers that share one pass over the keys.
+    fn round(&self) -> u64;
+    /// Each copy of the hottest `keys` cacheable keys, hottest first.
     fn hottest_entries(&self, keys: usize) -> Box<dyn Iterator<Item = (Key, usize)>>;
-    /// For warming: makes this load that entry's, and says whether it is absent from a cache that is running. The
-    /// look takes no time and is no cache operation.
+    /// Makes this load that entry's, and says whether it is absent from a cache that is running. The look takes no
+    /// time and is no cache operation.
     fn turn_to_absent(&self, key: Key, copy: usize) -> impl Future<Output = bool>;
 }
 
 /// The cache just before time 0.
 pub trait StartingCache {
-    /// As [`Host::hottest_entries`].
+    /// As [`Warming::hottest_entries`].
     fn hottest_entries(&self, keys: usize) -> Box<dyn Iterator<Item = (Key, usize)>>;
     fn can_serve(&self, key: Key, copy: usize) -> bool;
     /// Queries and writes the entry, in no time.

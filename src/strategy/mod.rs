@@ -6,13 +6,16 @@ mod description;
 mod host;
 mod pipeline;
 mod refreshing;
-mod seats;
+mod semaphores;
 mod spec;
 mod techniques;
 mod waiting;
 
 pub use description::Description;
-pub use host::{Answer, Entry, Error, Host, Layer, Lock, Polled, Polling, Purpose, StartingCache, Token, Value};
+pub use host::{
+    Answer, Caching, Entry, Error, Host, Layer, Lock, Locking, Polled, Polling, Purpose, Served, StartingCache, Token,
+    Value, Via, Waiting, Warming,
+};
 pub use pipeline::{LayerList, Pipeline, Verdict};
 pub use refreshing::OnError;
 pub use spec::{Strategy, identity};

@@ -3,7 +3,7 @@
 
 use super::refreshing::{OnError, Refreshes};
 use super::techniques::Swr;
-use super::{Entry, Host, Layer, StartingCache, Techniques};
+use super::{Caching, Entry, Host, Layer, Locking, StartingCache, Techniques, Waiting, Warming};
 use crate::units::{Key, Random, Stream, Time};
 
 /// Takes a strategy's layers, which are all of different types.
@@ -14,7 +14,7 @@ pub trait LayerList<'a, H: Host> {
 
 impl Techniques {
     /// The layers on the way to the query, the outermost first.
-    pub fn list_layers<'a, H: Host + 'a>(&self, list: &mut impl LayerList<'a, H>) {
+    pub fn list_layers<'a, H: Caching + Locking + Waiting + Warming + 'a>(&self, list: &mut impl LayerList<'a, H>) {
         list.add(self.prewarm.map(|prewarm| prewarm.layer()));
         list.add(self.mutex.map(|mutex| mutex.layer()));
         list.add(self.coalescing.map(|coalescing| coalescing.layer()));

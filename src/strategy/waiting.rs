@@ -1,7 +1,7 @@
 //! What the techniques that make loads wait for one another have in common.
 
-use super::seats::{Seat, Seats};
-use super::{Answer, Error, Host};
+use super::semaphores::{Permit, Semaphores};
+use super::{Answer, Error, Host, Waiting};
 use crate::units::{Count, Limit, Time};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
@@ -35,56 +35,56 @@ impl GiveUp {
     }
 }
 
-/// For each server and key that has a leader: who waits behind it, first come first.
-pub struct Lines<H: Host> {
-    lines: RefCell<FxHashMap<u64, VecDeque<H::Waiter>>>,
-    seats: Seats,
+/// A FIFO queue of waiters for each server and key that has a leader.
+pub struct WaitQueues<H: Waiting> {
+    queues: RefCell<FxHashMap<u64, VecDeque<H::Waiter>>>,
+    semaphores: Semaphores,
 }
 
 pub enum Place<'a> {
     Leader,
-    /// It must now call [`Host::wait`], and keep the seat meanwhile.
-    InLine(Seat<'a>),
+    /// It must now call [`Waiting::wait`], and keep the permit meanwhile.
+    Queued(Permit<'a>),
     TurnedAway,
 }
 
-impl<H: Host> Lines<H> {
+impl<H: Waiting> WaitQueues<H> {
     pub fn new(waiters: Limit<Count>) -> Self {
-        Self { lines: RefCell::default(), seats: Seats::new(waiters) }
+        Self { queues: RefCell::default(), semaphores: Semaphores::new(waiters) }
     }
 
     pub fn join(&self, host: &H) -> Place<'_> {
-        match self.lines.borrow_mut().entry(host.local_key()) {
+        match self.queues.borrow_mut().entry(host.local_key()) {
             Vacant(nobody) => {
                 nobody.insert(VecDeque::new());
                 Place::Leader
             }
-            Occupied(line) => {
-                let Some(seat) = self.seats.take(host.local_key()) else { return Place::TurnedAway };
-                let line = line.into_mut();
+            Occupied(queue) => {
+                let Some(permit) = self.semaphores.try_acquire(host.local_key()) else { return Place::TurnedAway };
+                let queue = queue.into_mut();
                 // Behind a leader that never ends, those who have left must not pile up.
-                while line.pop_front_if(|first| !host.is_waiting(*first)).is_some() {}
-                line.push_back(host.waiter());
-                Place::InLine(seat)
+                while queue.pop_front_if(|first| !host.is_waiting(*first)).is_some() {}
+                queue.push_back(host.waiter());
+                Place::Queued(permit)
             }
         }
     }
 
-    /// Makes the first who is still waiting the leader, or else ends the line.
+    /// Makes the first who is still waiting the leader, or else ends the queue.
     pub fn hand_over(&self, host: &H) {
-        if let Occupied(mut line) = self.lines.borrow_mut().entry(host.local_key()) {
-            while let Some(next) = line.get_mut().pop_front() {
+        if let Occupied(mut queue) = self.queues.borrow_mut().entry(host.local_key()) {
+            while let Some(next) = queue.get_mut().pop_front() {
                 if host.wake(next, Ok(Default::default())) {
                     return;
                 }
             }
-            line.remove();
+            queue.remove();
         }
     }
 
-    /// Ends the line, and gives everyone in it the same answer.
+    /// Ends the queue, and gives everyone in it the same answer.
     pub fn answer_all(&self, host: &H, answer: Answer) {
-        for waiter in self.lines.borrow_mut().remove(&host.local_key()).unwrap_or_default() {
+        for waiter in self.queues.borrow_mut().remove(&host.local_key()).unwrap_or_default() {
             host.wake(waiter, answer);
         }
     }

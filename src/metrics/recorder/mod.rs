@@ -13,8 +13,18 @@ use rustc_hash::FxHashMap;
 /// What an attempt's first read found.
 pub enum Found {
     Fresh,
-    Stale { by: Time },
+    Stale,
     Nothing,
+}
+
+/// Of the answers that clients got in time.
+#[derive(Default)]
+pub struct Answers {
+    pub outdated: u64,
+    /// Those of them that came from a local tier.
+    pub outdated_local: u64,
+    pub fallbacks: u64,
+    pub max_staleness: Time,
 }
 
 /// A second whose requests have not all ended.
@@ -51,7 +61,6 @@ pub struct Recorder {
     activity_ends: Time,
     distribution: Distribution,
     stuck_until: Vec<u32>,
-    max_staleness: Time,
     /// Before the latest spell of saturation.
     saturated: Time,
     /// That spell's start, and its end unless it is still on.
@@ -61,8 +70,7 @@ pub struct Recorder {
     /// Each group's hottest key, and what happened to it.
     hottest: Vec<(u32, Exercise)>,
     any_key: Exercise,
-    pub outdated: u64,
-    fallbacks: u64,
+    pub answers: Answers,
     pub rejected: u64,
     pub local_hits: u64,
     pub evictions: u64,
@@ -93,11 +101,9 @@ impl Recorder {
             activity_ends: Time::secs(1),
             distribution: Distribution::default(),
             stuck_until: Vec::new(),
-            max_staleness: Time::ZERO,
             saturated: Time::ZERO,
             spell: (Time::ZERO, Some(Time::ZERO)),
-            outdated: 0,
-            fallbacks: 0,
+            answers: Answers::default(),
             rejected: 0,
             local_hits: 0,
             evictions: 0,
@@ -225,24 +231,15 @@ impl Recorder {
         if let Some(group) = self.groups.get_mut(key.group as usize) {
             match found {
                 Found::Fresh => group.hits += 1,
-                Found::Stale { .. } => group.stale += 1,
+                Found::Stale => group.stale += 1,
                 Found::Nothing => group.misses += 1,
             }
         }
         match found {
             Found::Fresh => self.activity.hits += 1,
             Found::Nothing => self.activity.misses += 1,
-            Found::Stale { by } => {
-                self.activity.stale += 1;
-                self.max_staleness = self.max_staleness.max(by);
-            }
+            Found::Stale => self.activity.stale += 1,
         }
-    }
-
-    /// A miss was answered with an entry that is this far past its TTL.
-    pub fn fell_back(&mut self, stale_by: Time) {
-        self.fallbacks += 1;
-        self.max_staleness = self.max_staleness.max(stale_by);
     }
 
     #[inline]

@@ -31,7 +31,7 @@ impl Recorder {
             (Metric::Hits, activity(|row| row.hits).sum()),
             (Metric::Stale, activity(|row| row.stale).sum()),
             (Metric::Misses, activity(|row| row.misses).sum()),
-            (Metric::Outdated, self.outdated),
+            (Metric::Outdated, self.answers.outdated),
             (
                 Metric::DbQueries,
                 self.evidence.prewarmed.iter().sum::<u64>() + activity(|row| row.db_queries).sum::<u64>(),
@@ -44,7 +44,7 @@ impl Recorder {
             (Metric::BadSeconds, bad.iter().filter(|&&bad| bad).count() as u64),
             (Metric::Recovered, timeline.recovered(&bad).into()),
             (Metric::BadRequests, begun(|row| row.bad)),
-            (Metric::Fallbacks, self.fallbacks),
+            (Metric::Fallbacks, self.answers.fallbacks),
             (Metric::Rejected, self.rejected),
             (Metric::LocalHits, self.local_hits),
             (Metric::Evictions, self.evictions),
@@ -66,7 +66,7 @@ impl Recorder {
             (Metric::P999, percentile(&latencies, 999_000)),
             (Metric::Max, self.distribution.max()),
             (Metric::WorstP99, worst_p99),
-            (Metric::MaxStaleness, Some(self.max_staleness)),
+            (Metric::MaxStaleness, Some(self.answers.max_staleness)),
         ] {
             summary[metric] = time.map(Time::as_millis);
         }
@@ -76,6 +76,7 @@ impl Recorder {
         let evidence = Evidence {
             excess,
             harmful_excess,
+            outdated_local_hits: self.answers.outdated_local,
             quietest_second: whole_seconds.map(|second| second.begun.requests).min(),
             first_bad_second: bad.iter().position(|&bad| bad).map(|second| second as u32),
             last_bad_second: bad.iter().rposition(|&bad| bad).map(|second| second as u32),

@@ -38,38 +38,38 @@ impl Entries {
     }
 
     #[inline]
-    fn place(&self, key: Key, copy: usize) -> usize {
+    fn slot(&self, key: Key, copy: usize) -> usize {
         key.id as usize * self.copies + copy
     }
 
     /// Looks without making the entry more recent.
     pub fn get(&self, key: Key, copy: usize) -> Option<Entry> {
-        let place = self.place(key, copy);
-        self.fields(place).filter(|_| self.recency.as_ref().is_none_or(|recency| recency.holds(place)))
+        let slot = self.slot(key, copy);
+        self.fields(slot).filter(|_| self.recency.as_ref().is_none_or(|recency| recency.holds(slot)))
     }
 
     #[inline(always)]
     pub fn read(&mut self, key: Key, copy: usize, now: Time) -> Reply {
-        let place = self.place(key, copy);
-        let Some(entry) = self.fields(place) else {
-            return if self.expires[place] == DEPLOYED { Reply::Deployed } else { Reply::Refused };
+        let slot = self.slot(key, copy);
+        let Some(entry) = self.fields(slot) else {
+            return if self.expires[slot] == DEPLOYED { Reply::Deployed } else { Reply::Miss };
         };
         match &mut self.recency {
-            Some(recency) if recency.holds(place) => recency.touch(place, copy),
-            Some(_) => return if now < entry.expires { Reply::Evicted } else { Reply::Refused },
+            Some(recency) if recency.holds(slot) => recency.touch(slot, copy),
+            Some(_) => return if now < entry.expires { Reply::Evicted } else { Reply::Miss },
             None => {}
         }
         Reply::Found(entry)
     }
 
     #[inline]
-    fn fields(&self, place: usize) -> Option<Entry> {
-        let expires = Some(self.expires[place]).filter(|&stored| stored != 0 && stored != DEPLOYED)?;
+    fn fields(&self, slot: usize) -> Option<Entry> {
+        let expires = Some(self.expires[slot]).filter(|&stored| stored != 0 && stored != DEPLOYED)?;
         Some(Entry {
             expires: Time(expires ^ PRESENT),
-            query_took: Time(self.query_took.get(place).copied().unwrap_or(0)),
-            value: Value(self.values.get(place).copied().unwrap_or(0)),
-            claimed_until: Time(self.claimed_until.get(place).copied().unwrap_or(0)),
+            query_took: Time(self.query_took.get(slot).copied().unwrap_or(0)),
+            value: Value(self.values.get(slot).copied().unwrap_or(0)),
+            claimed_until: Time(self.claimed_until.get(slot).copied().unwrap_or(0)),
         })
     }
 
@@ -82,14 +82,14 @@ impl Entries {
     /// Gives the entry its place, as the most recent.
     #[inline]
     pub fn admit(&mut self, key: Key, copy: usize) {
-        let place = self.place(key, copy);
+        let slot = self.slot(key, copy);
         if let Some(recency) = &mut self.recency {
-            self.evictions += u64::from(recency.insert(place, copy));
+            self.evictions += u64::from(recency.insert(slot, copy));
         }
     }
 
     pub fn expire(&mut self, key: Key, copy: usize, now: Time) {
-        if let Some(entry) = self.fields(self.place(key, copy)) {
+        if let Some(entry) = self.fields(self.slot(key, copy)) {
             self.set_fields(key, copy, Entry { expires: entry.expires.min(now), ..entry });
         }
     }
@@ -103,41 +103,41 @@ impl Entries {
     /// In a cache that evicts, this gives the entry no place.
     #[inline]
     pub fn set_fields(&mut self, key: Key, copy: usize, entry: Entry) {
-        let place = self.place(key, copy);
-        self.expires[place] = entry.expires.0 ^ PRESENT;
-        if let Some(query_took) = self.query_took.get_mut(place) {
+        let slot = self.slot(key, copy);
+        self.expires[slot] = entry.expires.0 ^ PRESENT;
+        if let Some(query_took) = self.query_took.get_mut(slot) {
             *query_took = entry.query_took.0;
         }
-        if let Some(value) = self.values.get_mut(place) {
+        if let Some(value) = self.values.get_mut(slot) {
             *value = entry.value.0;
         }
-        if let Some(claimed_until) = self.claimed_until.get_mut(place) {
+        if let Some(claimed_until) = self.claimed_until.get_mut(slot) {
             *claimed_until = entry.claimed_until.0;
         }
     }
 
     pub fn remove(&mut self, key: Key, copy: usize) {
-        let place = self.place(key, copy);
-        self.expires[place] = 0;
+        let slot = self.slot(key, copy);
+        self.expires[slot] = 0;
         if let Some(recency) = &mut self.recency {
-            recency.remove(place, copy);
+            recency.remove(slot, copy);
         }
     }
 
     pub fn lose_to_deploy(&mut self, key: Key, copy: usize, now: Time) {
-        let (place, was_fresh) = (self.place(key, copy), self.get(key, copy).is_some_and(|entry| now < entry.expires));
+        let (slot, was_fresh) = (self.slot(key, copy), self.get(key, copy).is_some_and(|entry| now < entry.expires));
         self.remove(key, copy);
         if was_fresh {
-            self.expires[place] = DEPLOYED;
+            self.expires[slot] = DEPLOYED;
         }
     }
 
     /// Asks the processor to fetch a key's entry: among millions, it is in no cache of its own.
     #[inline]
     pub fn prefetch(&self, key: Key) {
-        branches::prefetch_read_data::<_, 0>(self.expires.as_ptr().wrapping_add(self.place(key, 0)));
+        branches::prefetch_read_data::<_, 0>(self.expires.as_ptr().wrapping_add(self.slot(key, 0)));
         if let Some(recency) = &self.recency {
-            recency.prefetch(self.place(key, 0));
+            recency.prefetch(self.slot(key, 0));
         }
     }
 }

@@ -93,7 +93,7 @@ impl Store for FakeCache {
         let (mut reply, lock) = (Reply::Done, |copy| (copy as u64) << 32 | u64::from(key.id));
         match command {
             Command::Read { copy } => reply = self.entries.read(key, copy, now),
-            Command::Peek { copy } => reply = self.entries.get(key, copy).map_or(Reply::Refused, Reply::Found),
+            Command::Peek { copy } => reply = self.entries.get(key, copy).map_or(Reply::Miss, Reply::Found),
             Command::Write { version: Some(seen), .. }
                 if self.versions.get(&key.id).is_some_and(|&row| row != seen) =>
             {
@@ -140,7 +140,7 @@ impl Store for FakeCache {
     }
 
     #[inline]
-    fn expect(&self, key: Key) {
+    fn prefetch(&self, key: Key) {
         self.entries.prefetch(key);
     }
 }

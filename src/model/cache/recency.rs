@@ -1,8 +1,8 @@
 //! Exact LRU order for every copy of the cache, at eight bytes an entry.
 
-/// A ring of places for each copy. Link 0 means "in no ring", and links 1 to `copies` are the rings' own heads.
+/// A ring of slots for each copy. Link 0 means "in no ring", and links 1 to `copies` are the rings' own heads.
 pub struct Recency {
-    /// Each place's older and newer neighbour. A head's are the newest and the oldest.
+    /// Each slot's older and newer neighbour. A head's are the newest and the oldest.
     links: Vec<[u32; 2]>,
     sizes: Vec<usize>,
     capacity: usize,
@@ -12,8 +12,8 @@ const OLDER: usize = 0;
 const NEWER: usize = 1;
 
 impl Recency {
-    pub fn new(places: usize, copies: usize, capacity: usize) -> Self {
-        let mut links = vec![[0; 2]; 1 + copies + places];
+    pub fn new(slots: usize, copies: usize, capacity: usize) -> Self {
+        let mut links = vec![[0; 2]; 1 + copies + slots];
         for (head, links) in links.iter_mut().enumerate().skip(1).take(copies) {
             *links = [head as u32; 2];
         }
@@ -21,38 +21,38 @@ impl Recency {
     }
 
     #[inline]
-    fn link_of(&self, place: usize) -> usize {
-        1 + self.sizes.len() + place
+    fn link_of(&self, slot: usize) -> usize {
+        1 + self.sizes.len() + slot
     }
 
     #[inline]
-    pub fn holds(&self, place: usize) -> bool {
-        self.links[self.link_of(place)][OLDER] != 0
+    pub fn holds(&self, slot: usize) -> bool {
+        self.links[self.link_of(slot)][OLDER] != 0
     }
 
-    /// Makes a place that it holds the most recent.
+    /// Makes a slot that it holds the most recent.
     #[inline]
-    pub fn touch(&mut self, place: usize, copy: usize) {
-        self.unlink(self.link_of(place));
-        self.link_as_newest(self.link_of(place), copy);
+    pub fn touch(&mut self, slot: usize, copy: usize) {
+        self.unlink(self.link_of(slot));
+        self.link_as_newest(self.link_of(slot), copy);
     }
 
-    /// Makes any place the most recent, and says whether that pushed another out.
-    pub fn insert(&mut self, place: usize, copy: usize) -> bool {
-        self.remove(place, copy);
+    /// Makes any slot the most recent, and says whether that pushed another out.
+    pub fn insert(&mut self, slot: usize, copy: usize) -> bool {
+        self.remove(slot, copy);
         let is_full = self.sizes[copy] == self.capacity;
         if is_full {
             let oldest = self.links[1 + copy][NEWER] as usize;
             self.remove(oldest - self.link_of(0), copy);
         }
-        self.link_as_newest(self.link_of(place), copy);
+        self.link_as_newest(self.link_of(slot), copy);
         self.sizes[copy] += 1;
         is_full
     }
 
-    pub fn remove(&mut self, place: usize, copy: usize) {
-        if self.holds(place) {
-            let link = self.link_of(place);
+    pub fn remove(&mut self, slot: usize, copy: usize) {
+        if self.holds(slot) {
+            let link = self.link_of(slot);
             self.unlink(link);
             self.links[link] = [0; 2];
             self.sizes[copy] -= 1;
@@ -74,8 +74,8 @@ impl Recency {
     }
 
     #[inline]
-    pub fn prefetch(&self, place: usize) {
-        branches::prefetch_read_data::<_, 0>(self.links.as_ptr().wrapping_add(self.link_of(place)));
+    pub fn prefetch(&self, slot: usize) {
+        branches::prefetch_read_data::<_, 0>(self.links.as_ptr().wrapping_add(self.link_of(slot)));
     }
 }
 
@@ -89,19 +89,19 @@ mod tests {
         let (mut recency, mut lists, mut random) =
             (Recency::new(24, 2, 5), [vec![], vec![]], Random::new(1, Stream::Keys));
         for _ in 0..20_000 {
-            let place = random.below(24);
-            let (copy, list) = (place % 2, &mut lists[place % 2]);
-            assert_eq!(recency.holds(place), list.contains(&place));
-            list.retain(|&other| other != place);
+            let slot = random.below(24);
+            let (copy, list) = (slot % 2, &mut lists[slot % 2]);
+            assert_eq!(recency.holds(slot), list.contains(&slot));
+            list.retain(|&other| other != slot);
             match random.below(4) {
-                0 => recency.remove(place, copy),
-                1 if recency.holds(place) => {
-                    recency.touch(place, copy);
-                    list.push(place);
+                0 => recency.remove(slot, copy),
+                1 if recency.holds(slot) => {
+                    recency.touch(slot, copy);
+                    list.push(slot);
                 }
                 _ => {
-                    assert_eq!(recency.insert(place, copy), list.len() == 5);
-                    list.push(place);
+                    assert_eq!(recency.insert(slot, copy), list.len() == 5);
+                    list.push(slot);
                     list.drain(..list.len().saturating_sub(5));
                 }
             }

@@ -53,11 +53,12 @@ pub enum Command {
 pub enum Reply {
     /// It may have expired.
     Found(Entry),
-    /// There is no entry, or the lock is another's.
+    Miss,
+    /// The lock is another's, or the row has changed.
     Refused,
-    /// There is no entry, and there would be a fresh one if the cache were larger.
+    /// A miss that a larger cache would have hit.
     Evicted,
-    /// There is no entry, because a deploy took a fresh one.
+    /// A miss on an entry that a deploy removed while it was fresh.
     Deployed,
     /// From the server's own tier, and not from the store.
     Local(Value),
@@ -99,16 +100,14 @@ pub trait Store {
     /// Likewise changes an entry.
     fn change(&mut self, now: Time, key: Key, copy: usize, change: Change);
 
-    /// Entries that writes have pushed out. Scenarios that would limit a real cache are refused.
-    fn evictions(&self) -> u64 {
-        0
-    }
+    /// Entries that writes have pushed out.
+    fn evictions(&self) -> u64;
 
-    /// Starts an event's outage, or with `None` ends it. Scenarios that would do this to a real cache are refused.
-    fn set_outage(&mut self, _event: usize, _outage: Option<Outage>) {}
+    /// Starts an event's outage, or with `None` ends it.
+    fn set_outage(&mut self, event: usize, outage: Option<Outage>);
 
     /// A hint that a request for this key comes soon.
-    fn expect(&self, _key: Key) {}
+    fn prefetch(&self, _key: Key) {}
 }
 
 /// For real time, where a call through a pointer costs nothing beside a round trip.

@@ -12,31 +12,23 @@ pub struct Query {
     pub value: Value,
 }
 
-/// The fake database's cores, or a real database. A real one needs only `start`: its driver ends its queries, and
-/// scenarios that would slow or stop it are refused.
+/// The fake database's cores, or a real database.
 pub trait Engine {
     /// `work` is how long the query takes on an idle database.
     fn start(&mut self, now: Time, query: Query, work: Time);
 
-    fn next_end(&self) -> Time {
-        Time::NEVER
-    }
+    /// [`Time::NEVER`] for a real database, whose driver ends its queries.
+    fn next_end(&self) -> Time;
 
     /// The query that ends at [`Self::next_end`].
-    fn take_next(&mut self, _now: Time) -> Option<Query> {
-        None
-    }
+    fn take_next(&mut self, now: Time) -> Option<Query>;
 
-    fn is_oversubscribed(&self) -> bool {
-        false
-    }
+    fn is_oversubscribed(&self) -> bool;
 
     /// From now on, work takes `factor` times as long.
-    fn slow_down(&mut self, _now: Time, _factor: f64) {}
+    fn slow_down(&mut self, now: Time, factor: f64);
 
-    fn stop_all(&mut self) -> Vec<Query> {
-        Vec::new()
-    }
+    fn stop_all(&mut self) -> Vec<Query>;
 }
 
 /// For real time, where a call through a pointer costs nothing beside a round trip.

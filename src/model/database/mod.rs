@@ -8,7 +8,7 @@ mod engine;
 pub use cores::Cores;
 pub use engine::{Engine, Query};
 
-use super::timers::{Deadline, Due};
+use super::timers::{Deadline, Due, QUERY_FAILURE};
 use super::{JobId, Step, Ticket, World};
 use crate::metrics::Source;
 use crate::scenario::{KeyGroup, Setup};
@@ -125,8 +125,8 @@ impl<E: Engine> World<E> {
         let same_key = database.load_by_key[key.id as usize];
         self.recorder.query_sent(key, same_key > 0);
         if must_wait || database.running >= database.cores {
-            let is_retry = job.request.is_some_and(|request| request.is_retry());
-            self.recorder.excess.this_second.count(job.source, same_key > 0, is_retry, database.slowdown > 1.0);
+            let is_retry = job.owner.request().is_some_and(|request| request.is_retry());
+            self.recorder.excess.this_second.count(job.load.source, same_key > 0, is_retry, database.slowdown > 1.0);
         }
         if database.is_down() {
             return self.send_into_outage(id);
@@ -136,12 +136,12 @@ impl<E: Engine> World<E> {
             return Err(Error::DatabaseFull);
         }
         database.load_by_key[key.id as usize] += 1;
-        if job.source != Source::Uncacheable {
+        if job.load.source != Source::Uncacheable {
             self.recorder.evidence.peak_key_load = self.recorder.evidence.peak_key_load.max(u64::from(same_key) + 1);
         }
 
         job.go_to(if must_wait { Step::Connection } else { Step::Query }, self.now);
-        (job.query_sent, job.version) = (self.now, database.row(key));
+        (job.load.query_sent, job.load.version) = (self.now, database.row(key));
         let Queries { delay, work, .. } = &mut database.groups[key.group as usize];
         let (ticket, work) = (self.jobs.ticket(id), work.next(|random| delay.draw(random)));
         if let Some(timeout) = database.timeout {
@@ -172,10 +172,10 @@ impl<E: Engine> World<E> {
         }
         let job = &mut self.jobs[id];
         job.go_to(Step::Failure, self.now);
-        job.query_sent = self.now;
+        job.load.query_sent = self.now;
         database.load_by_key[job.key.id as usize] += 1;
         database.outside_pool += 1;
-        self.timers.fail_query_at(self.now + takes, ticket);
+        self.timers.push(QUERY_FAILURE, self.now + takes, ticket);
         if let Some(timeout) = database.timeout {
             self.timers.set_deadline(Deadline::Query, self.now + timeout, ticket, &self.jobs);
         }
@@ -295,6 +295,6 @@ impl<E: Engine> World<E> {
     /// The one with the oldest query first.
     pub(super) fn jobs_awaiting_queries(&self) -> Vec<JobId> {
         let awaiting = self.jobs.iter().filter(|(_, job)| job.awaits_query());
-        awaiting.sorted_by_key(|(_, job)| (job.query_sent, job.serial)).map(|(id, _)| id).collect()
+        awaiting.sorted_by_key(|(_, job)| (job.load.query_sent, job.serial)).map(|(id, _)| id).collect()
     }
 }

@@ -1,8 +1,8 @@
 //! The end of a job, and the old values that stand in when a load fails or is late.
 
 use super::Servers;
-use crate::model::{Command, Engine, JobId, Store};
-use crate::strategy::{Answer, Error, OnError, Purpose, Value};
+use crate::model::{Command, Engine, JobId, Owner, Store};
+use crate::strategy::{Answer, Error, OnError, Purpose, Served, Via};
 
 impl<C: Store, E: Engine> Servers<C, E> {
     /// Ends a job with the server's answer, and passes its thread on.
@@ -10,54 +10,43 @@ impl<C: Store, E: Engine> Servers<C, E> {
     pub(super) fn finish(&mut self, id: JobId, answer: Answer) {
         let answer = answer.or_else(|error| self.make_up_for(id, error));
         let job = &self.world.jobs[id];
-        let (server, is_attempt, was_blocked) = (job.server, job.is_attempt, job.is_loading);
-        if job.purpose == Purpose::Refresh {
+        let (server, has_thread, was_blocked) = (job.server, job.owner.needs_thread(), job.load.has_begun);
+        if job.load.purpose == Purpose::Refresh {
             self.pipeline.end_refresh(server, job.key);
         }
-        if is_attempt {
-            self.answer_attempt(id, answer);
+        if let Owner::Client(_) = job.owner {
+            self.world.end_attempt(id, answer.map_err(|error| self.world.cause_of_error(id, error)));
         }
         self.world.jobs.end(id);
-        if is_attempt {
+        if has_thread {
             self.pass_thread_on(server, was_blocked);
         }
-    }
-
-    #[inline(always)]
-    fn answer_attempt(&mut self, id: JobId, answer: Answer) {
-        let job = &self.world.jobs[id];
-        self.world.recorder.outdated += u64::from(answer.is_ok_and(|value| value < job.current));
-        let failure = answer.err().filter(|_| job.request.is_some()).map(|error| self.world.cause_of_error(id, error));
-        self.world.end_attempt(id, failure);
     }
 
     /// The answer of a job whose load has failed.
     #[inline(never)]
     fn make_up_for(&mut self, id: JobId, error: Error) -> Answer {
         let job = &self.world.jobs[id];
-        if job.purpose != Purpose::Refresh {
-            return if job.has_fallback && job.is_attempt { Ok(self.fall_back(id)) } else { Err(error) };
-        }
-        let (key, copy, found) = (job.key, self.copy_of(job.server), job.found);
-        match self.pipeline.on_refresh_error(job.found_stale) {
+        let (Purpose::Refresh, Some(old)) = (job.load.purpose, job.first_read.found) else {
+            return self.fallback_of(id).ok_or(error);
+        };
+        let (key, copy) = (job.key, self.copy_of(job.server));
+        match self.pipeline.on_refresh_error(old.was_stale) {
             OnError::Fail => return Err(error),
             OnError::Delete => _ = self.send_and_forget(key, Command::Delete { copy }),
             OnError::Keep => {}
         }
-        Ok(found)
+        Ok(old.served_at(self.world.now))
     }
 
-    fn fall_back(&mut self, id: JobId) -> Value {
-        let job = &self.world.jobs[id];
-        self.world.recorder.fell_back(self.world.now - job.found_expires);
-        job.found
+    fn fallback_of(&self, id: JobId) -> Option<Served> {
+        Some(Served { via: Via::Fallback, ..self.world.jobs[id].fallback()?.served_at(self.world.now) })
     }
 
     /// Answers a miss with its old value. Its load goes on, and holds no thread.
     pub(super) fn answer_before_load(&mut self, id: JobId) {
-        let old = self.fall_back(id);
-        self.answer_attempt(id, Ok(old));
-        self.world.jobs[id].is_attempt = false;
+        self.world.end_attempt(id, Ok(self.fallback_of(id).expect("only a job with a fallback sets this deadline")));
+        self.world.jobs[id].owner = Owner::Server;
         self.pass_thread_on(self.world.jobs[id].server, true);
     }
 }

@@ -2,39 +2,37 @@
 
 use super::Servers;
 use crate::metrics::{Cause, Source};
-use crate::model::{Change, Edge, Engine, Job, Outage, Step, Store};
-use crate::scenario::{Effect, OnInvalidate};
+use crate::model::{Change, Edge, Engine, Outage, Owner, Step, Store};
+use crate::scenario::{CacheFault, OnInvalidate, ServerFault};
 use crate::strategy::{Entry, Purpose};
 use crate::units::{Key, Time};
 use itertools::Itertools;
 
-/// A warmer writes to a server's copy, but does not die with it.
-fn runs_on_its_server(job: &Job) -> bool {
-    job.purpose != Purpose::Warming
-}
-
 impl<C: Store, E: Engine> Servers<C, E> {
-    pub(super) fn apply_fault(&mut self, event: usize, batch: usize, edge: Edge) {
-        match (self.world.setup.events[event].effect, edge) {
-            (Effect::Flush { share }, Edge::Start) => self.flush(event, share),
-            (Effect::CacheOutage { share, latency }, Edge::Start) => {
-                self.store.set_outage(event, Some(Outage { share, latency }))
+    pub(super) fn apply_cache_fault(&mut self, fault: CacheFault, Edge { is_start, event, .. }: Edge) {
+        match fault {
+            CacheFault::Flush { share } => self.flush(event, share),
+            CacheFault::Outage { share, latency } => {
+                self.store.set_outage(event, is_start.then_some(Outage { share, latency }))
             }
-            (Effect::CacheOutage { .. }, Edge::End) => self.store.set_outage(event, None),
-            (Effect::ServerCrash { count }, Edge::Start) => self.crash(event, count),
-            (Effect::ServerCrash { .. }, Edge::End) => self.restart(event),
-            (Effect::Deploy { batch: size, down, .. }, _) => {
+        }
+    }
+
+    pub(super) fn apply_server_fault(&mut self, fault: ServerFault, Edge { is_start, event, batch, .. }: Edge) {
+        match fault {
+            ServerFault::Crash { count } if is_start => self.crash(event, count),
+            ServerFault::Crash { .. } => self.restart(event),
+            ServerFault::Deploy { batch: size, down, .. } => {
                 let servers = batch * size..((batch + 1) * size).min(self.world.setup.fields.servers.count.get());
                 let servers = servers.map(|server| server as u32).collect_vec();
-                if edge == Edge::Start {
+                if is_start {
                     self.fleet.begin_deploy(&servers);
                 }
-                if edge == Edge::End || down == Time::ZERO {
+                if !is_start || down == Time::ZERO {
                     self.fleet.end_deploy(&servers);
                     self.empty_caches_of(&servers, true);
                 }
             }
-            _ => {}
         }
     }
 
@@ -68,8 +66,9 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let lost = keys.of_groups(setup.events[event].group).filter(|&key| keys.is_in_share(key, share));
         self.store.remove(&mut lost.flat_map(|key| (0..copies).map(move |copy| (key, copy))));
         for _ in 0..setup.strategy.techniques.warmers() {
-            let warmer = self.world.jobs.start(Key::default(), event as u32, Step::Layer, self.world.now, None);
-            self.world.jobs[warmer].source = Source::Warmer;
+            let owner = Owner::Warmer { event: event as u32 };
+            let warmer = self.world.jobs.start(owner, Key::default(), 0, Step::Layer, self.world.now);
+            self.world.jobs[warmer].load.source = Source::Warmer;
             self.begin_load(warmer, Purpose::Warming);
         }
     }
@@ -78,10 +77,10 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.settle_before = self.crashes.pop().unwrap_or(self.settle_before);
         let jobs = &self.world.jobs;
         let querying = self.world.jobs_awaiting_queries().into_iter().map(|id| &jobs[id]);
-        let dead = self.fleet.crash(event, count, querying.filter(|job| runs_on_its_server(job)).map(|job| job.server));
-        let lost = jobs.iter().filter(|(_, job)| runs_on_its_server(job) && dead.contains(&job.server));
+        let dead = self.fleet.crash(event, count, querying.filter(|job| !job.owner.is_warmer()).map(|job| job.server));
+        let lost = jobs.iter().filter(|(_, job)| !job.owner.is_warmer() && dead.contains(&job.server));
         for id in lost.sorted_by_key(|(_, job)| job.serial).map(|(id, _)| id).collect_vec() {
-            self.world.end_attempt(id, Some(Cause::Crash));
+            self.world.end_attempt(id, Err(Cause::Crash));
             self.drop_job(id);
         }
     }

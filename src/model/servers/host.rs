@@ -1,10 +1,13 @@
 //! One job's view of its server. It counts what a technique does, so that no technique counts for itself.
 
 use super::Servers;
+use super::reading::served;
 use crate::executor::when_resumed;
-use crate::model::timers::{Deadline, Recipient};
-use crate::model::{Command, Engine, Job, JobId, Reply, Store, Ticket};
-use crate::strategy::{Answer, Entry, Error, Host, Polled, Polling, Purpose, Token, Value};
+use crate::model::timers::{CACHE_REPLY, Deadline};
+use crate::model::{Command, Engine, Job, JobId, Owner, Reply, Store, Ticket};
+use crate::strategy::{
+    Answer, Caching, Entry, Error, Host, Locking, Polled, Polling, Purpose, Served, Waiting, Warming,
+};
 use crate::units::{Key, Limit, Time};
 use std::cell::{RefCell, RefMut};
 
@@ -28,35 +31,37 @@ impl<'a, C: Store, E: Engine> Server<'a, C, E> {
         self.servers.borrow_mut()
     }
 
-    /// Gives the entry, if it may be served, when the reply to a read comes. `known` is that reply, unless the store
-    /// will bring it later.
+    /// What `interpret` makes of a read's reply, when that comes. `known` is the reply, unless the store will bring
+    /// it later.
     #[inline(always)]
-    fn entry_from(&self, key: Key, known: Option<Reply>) -> impl Future<Output = Option<Entry>> {
-        let known = known.map(|reply| self.servers().servable(key, reply));
+    fn on_reply<T: Copy>(
+        &self,
+        known: Option<Reply>,
+        interpret: impl Fn(&Servers<C, E>, Reply) -> T,
+    ) -> impl Future<Output = T> {
+        let known = known.map(|reply| interpret(&self.servers(), reply));
         when_resumed(move || {
             known.unwrap_or_else(|| {
                 let mut servers = self.servers();
                 let reply = servers.late_reply.take().expect("a task is resumed with the reply that it awaits");
-                servers.servable(key, reply)
+                interpret(&servers, reply)
             })
         })
     }
 }
 
 impl<C: Store, E: Engine> Servers<C, E> {
+    /// The value in a reply, if the strategy may serve it.
     #[inline]
-    pub(super) fn servable(&self, key: Key, reply: Reply) -> Option<Entry> {
+    pub(super) fn servable(&self, key: Key, reply: Reply) -> Option<Served> {
         match reply {
-            Reply::Found(entry) => (self.world.now < self.pipeline.served_until(key, &entry)).then_some(entry),
-            Reply::Local(value) => Some(Entry { expires: Time::NEVER, value, ..Entry::default() }),
-            _ => None,
+            Reply::Found(entry) if self.world.now >= self.pipeline.served_until(key, &entry) => None,
+            _ => served(reply, self.world.now),
         }
     }
 }
 
 impl<C: Store, E: Engine> Host for Server<'_, C, E> {
-    type Waiter = Ticket;
-
     #[inline]
     fn now(&self) -> Time {
         self.servers().world.now
@@ -79,13 +84,7 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
 
     #[inline]
     fn purpose(&self) -> Purpose {
-        self.servers().world.jobs[self.job].purpose
-    }
-
-    #[inline]
-    fn first_read(&self) -> Option<(Time, Value)> {
-        let job = &self.servers().world.jobs[self.job];
-        job.has_found.then_some((job.found_expires, job.found))
+        self.servers().world.jobs[self.job].load.purpose
     }
 
     #[inline]
@@ -100,45 +99,56 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
     }
 
     fn store_nothing(&self) {
-        self.servers().world.jobs[self.job].stores_nothing = true;
+        self.servers().world.jobs[self.job].load.stores_nothing = true;
     }
 
     fn reject(&self) -> Answer {
         self.servers().world.recorder.rejected += 1;
         Err(Error::Rejected)
     }
+}
+
+impl<C: Store, E: Engine> Caching for Server<'_, C, E> {
+    #[inline]
+    fn old_value(&self) -> Option<Served> {
+        let world = &self.servers().world;
+        world.jobs[self.job].first_read.found.map(|old| old.served_at(world.now))
+    }
+
+    #[inline(always)]
+    fn read_new(&self) -> impl Future<Output = Option<Served>> {
+        let known = self.servers().read_for(self.job, self.key, self.number);
+        self.on_reply(known, |servers, reply| match (reply, servers.world.jobs[self.job].first_read.found) {
+            (Reply::Found(entry), Some(old)) if entry.expires == old.expires => None,
+            _ => servers.servable(self.key, reply),
+        })
+    }
 
     fn claim(&self, until: Time) -> impl Future<Output = ()> {
         let servers = &mut *self.servers();
         let (now, ticket) = (servers.world.now, servers.world.jobs.ticket(self.job));
-        let claimed =
-            Entry { expires: servers.world.jobs[self.job].found_expires, claimed_until: until, ..Entry::default() };
+        let old = servers.world.jobs[self.job].first_read.found.expect("a refresh has found an entry");
+        let claimed = Entry { expires: old.expires, claimed_until: until, ..Entry::default() };
         let (copy, keep_until) = (servers.copy_of(self.number), servers.pipeline.wanted_until(self.key, &claimed));
         let claim = Command::Claim { copy, expires: claimed.expires, until, keep_until };
         servers.world.recorder.cache_op();
         if let Some((_, takes)) = servers.store.send(now, self.key, claim, ticket) {
-            servers.world.timers.reply_at(now + takes, Recipient::Job(ticket));
+            servers.world.timers.push(CACHE_REPLY, now + takes, ticket);
         }
         when_resumed(|| ())
     }
+}
 
-    #[inline(always)]
-    fn read(&self) -> impl Future<Output = Option<Entry>> {
-        let known = self.servers().read_for(self.job, self.key, self.number);
-        self.entry_from(self.key, known)
-    }
-
+impl<C: Store, E: Engine> Locking for Server<'_, C, E> {
     #[inline]
     fn lock_or_value(&self, polling: Polling, give_up_at: Time, has_tried: bool) -> impl Future<Output = Polled> {
         self.servers().begin_polling(self.job, &polling, give_up_at, has_tried);
-        when_resumed(|| self.servers().world.jobs[self.job].polled.expect("a poller is resumed with its result"))
+        when_resumed(|| self.servers().world.jobs[self.job].lock.polled.expect("a poller is resumed with its result"))
     }
+}
 
-    #[inline]
-    fn release_on_return(&self, owner: Option<Token>) {
-        let job = &mut self.servers().world.jobs[self.job];
-        job.release = Some((job.inside.ilog2() as u8, owner));
-    }
+impl<C: Store, E: Engine> Waiting for Server<'_, C, E> {
+    type Waiter = Ticket;
 
     #[inline]
     fn waiter(&self) -> Ticket {
@@ -164,10 +174,14 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
         let mut servers = self.servers();
         servers.world.jobs.redeem(waiter).map(|job| servers.resume_layer(job, Some(answer))).is_some()
     }
+}
 
-    fn flush_number(&self) -> usize {
-        // A warmer belongs to no server, and starts with this in the place of one.
-        self.number as usize
+impl<C: Store, E: Engine> Warming for Server<'_, C, E> {
+    fn round(&self) -> u64 {
+        let Owner::Warmer { event } = self.servers().world.jobs[self.job].owner else {
+            unreachable!("only a warmer warms")
+        };
+        event.into()
     }
 
     fn hottest_entries(&self, keys: usize) -> Box<dyn Iterator<Item = (Key, usize)>> {
@@ -187,7 +201,7 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
         };
         match known {
             Some((reply, _)) => self.servers().servable(key, reply).is_none(),
-            None => self.entry_from(key, None).await.is_none(),
+            None => self.on_reply(None, |servers, reply| servers.servable(key, reply)).await.is_none(),
         }
     }
 }

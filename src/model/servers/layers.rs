@@ -5,8 +5,9 @@
 
 use super::Servers;
 use super::host::Server;
-use super::loading::Turn;
+use super::loading::Wakeup;
 use crate::executor::{Tasks, tasks};
+use crate::model::job::Route;
 use crate::model::{Engine, JobId, Store};
 use crate::strategy::{Answer, Layer, LayerList};
 use std::cell::RefCell;
@@ -32,20 +33,21 @@ impl<'a, C: Store, E: Engine> Layers<'a, C, E> {
     pub fn run(&mut self) {
         loop {
             let mut servers = self.servers.borrow_mut();
-            let Some(turn) = servers.turns.pop_front() else { return };
-            let ticket = match turn {
-                Turn::Enter(ticket) | Turn::Resume(ticket) if servers.world.jobs.is_valid(ticket) => ticket,
-                Turn::Enter(_) | Turn::Resume(_) => continue,
-                Turn::Cancel { task, layers } => {
+            let Some(wakeup) = servers.run_queue.pop_front() else { return };
+            let ticket = match wakeup {
+                Wakeup::Enter(ticket) | Wakeup::Resume(ticket) if servers.world.jobs.is_valid(ticket) => ticket,
+                Wakeup::Enter(_) | Wakeup::Resume(_) => continue,
+                Wakeup::Cancel(route) => {
                     drop(servers);
-                    self.cancel(task, layers);
+                    self.cancel(route);
                     continue;
                 }
             };
             let job = &servers.world.jobs[ticket.job()];
-            let (tasks, task) = (&mut self.layers[job.inside.ilog2() as usize], job.task as usize);
+            let (tasks, task) = (&mut self.layers[job.route.innermost() as usize], job.route.task as usize);
             drop(servers);
-            let progress = if let Turn::Enter(_) = turn { tasks.start(task, ticket.job()) } else { tasks.resume(task) };
+            let progress =
+                if let Wakeup::Enter(_) = wakeup { tasks.start(task, ticket.job()) } else { tasks.resume(task) };
             if let Poll::Ready(answer) = progress {
                 self.servers.borrow_mut().leave_layer(ticket.job(), answer);
             }
@@ -53,7 +55,7 @@ impl<'a, C: Store, E: Engine> Layers<'a, C, E> {
     }
 
     #[inline(never)]
-    fn cancel(&mut self, task: u32, inside: u8) {
+    fn cancel(&mut self, Route { inside, task, .. }: Route) {
         for (_, tasks) in self.layers.iter_mut().enumerate().rev().filter(|(layer, _)| inside & 1 << layer != 0) {
             tasks.cancel(task as usize);
         }

@@ -4,9 +4,10 @@
 
 use super::Servers;
 use crate::metrics::Source;
-use crate::model::timers::{Deadline, Recipient};
+use crate::model::job::Route;
+use crate::model::timers::{CACHE_REPLY, Deadline};
 use crate::model::{Command, Engine, JobId, Reply, Step, Store, Ticket};
-use crate::strategy::{Answer, Entry, Purpose, Token};
+use crate::strategy::{Answer, Entry, Purpose};
 use crate::units::Key;
 
 /// Sets of layers, with one bit for each, the outermost lowest.
@@ -21,26 +22,24 @@ pub struct Routes {
 
 /// Something that a job's layers must do.
 #[derive(Clone, Copy)]
-pub enum Turn {
+pub enum Wakeup {
     /// Start the task of its innermost layer.
     Enter(Ticket),
     Resume(Ticket),
     /// The job has gone, and its tasks in these layers must be dropped.
-    Cancel {
-        task: u32,
-        layers: u8,
-    },
+    Cancel(Route),
 }
 
 impl<C: Store, E: Engine> Servers<C, E> {
     #[inline]
     pub(super) fn begin_load(&mut self, id: JobId, purpose: Purpose) {
         let job = &mut self.world.jobs[id];
-        (job.purpose, job.is_loading, job.ahead) = (purpose, true, self.routes.by_purpose[purpose as usize]);
-        if job.is_attempt {
+        (job.load.purpose, job.load.has_begun) = (purpose, true);
+        job.route.ahead = self.routes.by_purpose[purpose as usize];
+        if job.owner.needs_thread() {
             self.fleet.block_thread(job.server);
         }
-        if job.has_fallback
+        if job.fallback().is_some()
             && let Some(timeout) = self.pipeline.fallback_timeout()
         {
             let ticket = self.world.jobs.lifelong_ticket(id);
@@ -53,14 +52,13 @@ impl<C: Store, E: Engine> Servers<C, E> {
     #[inline]
     pub(super) fn descend(&mut self, id: JobId) {
         let job = &mut self.world.jobs[id];
-        if job.ahead != 0 {
-            let layer = job.ahead.trailing_zeros();
-            if job.inside == 0 {
-                job.task = self.task_numbers.take();
+        if job.route.ahead != 0 {
+            if job.route.inside == 0 {
+                job.route.task = self.task_slots.take();
             }
-            (job.inside, job.ahead) = (job.inside | 1 << layer, job.ahead & !(1 << layer));
+            job.route.enter_next();
             job.go_to(Step::Layer, self.world.now);
-            self.turns.push_back(Turn::Enter(self.world.jobs.ticket(id)));
+            self.run_queue.push_back(Wakeup::Enter(self.world.jobs.ticket(id)));
         } else if let Err(error) = self.world.send_query(id) {
             self.pass_error_up(id, Err(error));
         }
@@ -68,33 +66,22 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     pub(super) fn pass_guards_by(&mut self, id: JobId) {
         let job = &mut self.world.jobs[id];
-        (job.ahead, job.source) = (job.ahead & !self.routes.guards, job.source.unless_uncacheable(Source::GaveUp));
+        job.route.ahead &= !self.routes.guards;
+        job.load.source = job.load.source.unless_uncacheable(Source::GaveUp);
     }
 
     #[inline]
     pub(super) fn leave_layer(&mut self, id: JobId, answer: Answer) {
         let job = &mut self.world.jobs[id];
-        let layer = job.inside.ilog2();
-        // A layer above may ask for another load.
-        (job.inside, job.ahead) = (job.inside & !(1 << layer), job.ahead | 1 << layer);
-        if job.inside == 0 {
-            self.task_numbers.give_back(job.task);
+        let layer = job.route.innermost();
+        job.route.leave_innermost();
+        if job.route.inside == 0 {
+            self.task_slots.give_back(job.route.task);
         }
-        match job.release.take_if(|(by, _)| u32::from(*by) == layer) {
-            Some((_, owner)) => self.release(id, owner, answer),
+        match job.lock.held.take_if(|lock| u32::from(lock.layer) == layer) {
+            Some(lock) => self.release_lock(id, lock, answer),
             None if self.routes.around_query & 1 << layer != 0 => self.after_inner_layer(id, answer),
             None => self.pass_answer_up(id, answer),
-        }
-    }
-
-    #[inline(never)]
-    fn release(&mut self, id: JobId, owner: Option<Token>, answer: Answer) {
-        let job = &mut self.world.jobs[id];
-        job.holds_lock = false;
-        let (key, expires, copy) = (job.key, job.lock_expires, self.pollers.copy_of_lock(job.server));
-        if let Some(Reply::Failed) = self.send_before_answering(id, key, Command::Release { copy, owner }, answer) {
-            self.world.recorder.evidence.releases_lost += 1;
-            self.world.stuck_locks.insert(key.id, expires);
         }
     }
 
@@ -112,22 +99,22 @@ impl<C: Store, E: Engine> Servers<C, E> {
     #[inline(always)]
     pub(super) fn after_query(&mut self, id: JobId, answer: Answer) {
         let (now, job) = (self.world.now, &self.world.jobs[id]);
-        if job.inside & self.routes.around_query != 0 {
+        if job.route.inside & self.routes.around_query != 0 {
             return self.pass_answer_up(id, answer);
         }
         let (key, server) = (job.key, job.server);
-        if job.holds_lock && job.lock_expires < now {
+        if job.lock.held.is_some_and(|lock| lock.expires < now) {
             self.world.recorder.evidence.locks_outlived += 1;
         }
-        let to_store = answer.ok().filter(|_| !job.stores_nothing);
+        let to_store = answer.ok().map(|served| served.value).filter(|_| !job.load.stores_nothing);
         let Some((value, ttl)) = to_store.and_then(|value| Some((value, self.pipeline.draw_ttl(key)?))) else {
             return self.pass_answer_up(id, answer);
         };
-        let entry = Entry { expires: now + ttl, query_took: now - job.query_sent, value, ..Entry::default() };
-        let version = self.pipeline.checks_versions().then_some(job.version);
+        let entry = Entry { expires: now + ttl, query_took: now - job.load.query_sent, value, ..Entry::default() };
+        let version = self.pipeline.checks_versions().then_some(job.load.version);
         if version.is_some_and(|version| version != self.world.database.row(key)) {
             self.world.recorder.evidence.writes_refused += 1;
-        } else if let Some(local) = self.local.as_mut().filter(|_| job.purpose != Purpose::Warming) {
+        } else if let Some(local) = self.local.as_mut().filter(|_| !job.owner.is_warmer()) {
             local.keep(now, server, key, &entry);
         }
         let (copy, keep_until) = (self.copy_of(server), self.pipeline.wanted_until(key, &entry));
@@ -136,21 +123,25 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     /// Sends a command, and passes `answer` up when its reply comes. Gives that reply, if it is known already.
     #[inline(always)]
-    fn send_before_answering(&mut self, id: JobId, key: Key, command: Command, answer: Answer) -> Option<Reply> {
+    pub(super) fn send_before_answering(
+        &mut self,
+        id: JobId,
+        key: Key,
+        command: Command,
+        answer: Answer,
+    ) -> Option<Reply> {
         let (now, ticket) = (self.world.now, self.world.jobs.ticket(id));
         self.world.recorder.cache_op();
         let sent = self.store.send(now, key, command, ticket);
         let job = &self.world.jobs[id];
-        if let (Some(request), Some((reply, takes)), Ok(value)) = (job.request, sent, answer)
-            && job.inside == 0
-            && job.purpose == Purpose::Miss
-            && !job.has_fallback
+        if let (Some(request), Some((reply, takes)), Ok(served)) = (job.owner.request(), sent, answer)
+            && job.route.inside == 0
+            && job.load.purpose == Purpose::Miss
+            && job.fallback().is_none()
             && !self.fleet.are_threads_limited()
             && self.can_settle_early(&request, now + takes)
         {
-            self.world.recorder.outdated += u64::from(value < job.current);
-            self.world.end_request(request, now + takes, true);
-            self.world.jobs[id].request = None;
+            self.world.deliver(request, served, job.first_read.row, now + takes);
             self.world.jobs.end(id);
             return Some(reply);
         }
@@ -158,14 +149,14 @@ impl<C: Store, E: Engine> Servers<C, E> {
         job.answer = Some(answer);
         job.go_to(Step::Write, now);
         let (reply, takes) = sent?;
-        self.world.timers.reply_at(now + takes, Recipient::Job(ticket));
+        self.world.timers.push(CACHE_REPLY, now + takes, ticket);
         Some(reply)
     }
 
     /// Gives an answer to the innermost layer that the job is still in, or else to its client.
     #[inline]
     pub(super) fn pass_answer_up(&mut self, id: JobId, answer: Answer) {
-        if self.world.jobs[id].inside == 0 {
+        if self.world.jobs[id].route.inside == 0 {
             return self.finish(id, answer);
         }
         self.world.jobs[id].go_to(Step::Layer, self.world.now);
@@ -175,23 +166,23 @@ impl<C: Store, E: Engine> Servers<C, E> {
     #[inline]
     pub(super) fn resume_layer(&mut self, id: JobId, with: Option<Answer>) {
         self.world.jobs[id].answer = with;
-        self.turns.push_back(Turn::Resume(self.world.jobs.ticket(id)));
+        self.run_queue.push_back(Wakeup::Resume(self.world.jobs.ticket(id)));
     }
 
     /// Ends a job half-way. Its thread is the caller's concern.
     pub(super) fn drop_job(&mut self, id: JobId) {
         self.world.give_up_query(id);
         let job = &self.world.jobs[id];
-        if job.purpose == Purpose::Refresh {
+        if job.load.purpose == Purpose::Refresh {
             self.pipeline.end_refresh(job.server, job.key);
         }
-        if job.holds_lock {
+        if let Some(lock) = job.lock.held {
             self.world.recorder.evidence.locks_orphaned += 1;
-            self.world.stuck_locks.insert(job.key.id, job.lock_expires);
+            self.world.stuck_locks.insert(job.key.id, lock.expires);
         }
-        if job.inside != 0 {
-            self.turns.push_back(Turn::Cancel { task: job.task, layers: job.inside });
-            self.task_numbers.give_back(job.task);
+        if job.route.inside != 0 {
+            self.run_queue.push_back(Wakeup::Cancel(job.route));
+            self.task_slots.give_back(job.route.task);
         }
         self.world.jobs.end(id);
     }

@@ -1,5 +1,5 @@
 //! The application servers. An attempt takes a thread and reads the cache (`reading`). A miss or a refresh then passes
-//! the strategy's layers (`layers`, `host`, `polling`), queries and writes (`loading`), and ends (`answering`). Events
+//! the strategy's layers (`layers`, `host`, `locking`), queries and writes (`loading`), and ends (`answering`). Events
 //! reach in from outside (`faults`).
 
 mod answering;
@@ -8,23 +8,25 @@ mod fleet;
 mod host;
 mod layers;
 mod loading;
-mod polling;
+mod locking;
 mod reading;
 
 pub use layers::Layers;
 
 use super::cache::{LocalTiers, fill};
-use super::timers::Poller;
-use super::{Command, Edge, Engine, Entries, JobId, Reply, Request, RunError, Service, Step, Store, Ticket, World};
-use crate::executor::Numbers;
+
+use super::{
+    Command, Edge, Engine, Entries, JobId, Reply, Request, RunError, ServerTimer, Service, Step, Store, Ticket, World,
+};
+use crate::executor::FreeList;
 use crate::metrics::Outcome;
-use crate::scenario::{Effect, OnCancel, Scope};
-use crate::strategy::{Answer, Entry, Pipeline, Purpose};
+use crate::scenario::{CacheFault, Kind, OnCancel, Scope, ServerFault};
+use crate::strategy::{Answer, Entry, Pipeline};
 use crate::units::{Key, Random, Stream, Time};
 use fleet::Fleet;
 use itertools::Itertools;
-use loading::{Routes, Turn};
-use polling::Pollers;
+use loading::{Routes, Wakeup};
+use locking::Pollers;
 use std::collections::VecDeque;
 
 pub struct Servers<C, E> {
@@ -35,14 +37,14 @@ pub struct Servers<C, E> {
     fleet: Fleet,
     has_cache_each: bool,
     routes: Routes,
-    /// The jobs that a layer must now work on.
-    turns: VecDeque<Turn>,
-    task_numbers: Numbers,
+    /// What the layers must do next.
+    run_queue: VecDeque<Wakeup>,
+    task_slots: FreeList,
     /// For the task that is resumed next.
     late_reply: Option<Reply>,
-    /// An attempt whose last reply arrives before this is settled when that is asked for.
+    /// The next crash. An attempt that will be answered before then may be settled early.
     settle_before: Time,
-    /// What that becomes after each crash, the next one last.
+    /// A stack of the later crash times.
     crashes: Vec<Time>,
     pollers: Pollers,
 }
@@ -62,8 +64,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
             fleet: Fleet::new(servers.count.get(), servers.threads.get(), Random::new(seed, Stream::Routing)),
             has_cache_each: setup.fields.cache.scope == Scope::PerServer,
             routes: Routes::default(),
-            turns: VecDeque::new(),
-            task_numbers: Numbers::default(),
+            run_queue: VecDeque::new(),
+            task_slots: FreeList::default(),
             late_reply: None,
             crashes: Vec::new(),
             settle_before: Time::ZERO,
@@ -76,14 +78,14 @@ impl<C: Store, E: Engine> Servers<C, E> {
     /// result on the virtual clock, but in real time it would report a latency that nobody measured.
     pub fn settle_early(&mut self) {
         let events = self.world.setup.events.iter().zip(&self.world.events.starts);
-        let crashes = events.filter(|(event, _)| matches!(event.effect, Effect::ServerCrash { .. })).map(|(_, &at)| at);
+        let crashes = events.filter(|(event, _)| event.kind == Kind::ServerCrash).map(|(_, &at)| at);
         self.crashes = crashes.chain([Time::NEVER]).sorted().rev().collect();
         self.settle_before = self.crashes.pop().unwrap_or_default();
     }
 
     #[inline]
     pub fn has_work_for_layers(&self) -> bool {
-        !self.turns.is_empty()
+        !self.run_queue.is_empty()
     }
 
     /// Takes a reply that the store did not know when its command was sent.
@@ -94,7 +96,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let job = &self.world.jobs[ticket.job()];
         if let (Some(local), Reply::Found(entry)) = (&mut self.local, &reply)
             && self.world.jobs.is_valid(ticket)
-            && job.purpose != Purpose::Warming
+            && !job.owner.is_warmer()
         {
             local.keep(self.world.now, job.server, job.key, entry);
         }
@@ -107,6 +109,15 @@ impl<C: Store, E: Engine> Servers<C, E> {
             _ => self.late_reply = Some(reply),
         }
         self.cache_replied(job);
+    }
+
+    #[inline]
+    fn cache_replied(&mut self, job: JobId) {
+        match self.world.jobs[job].step {
+            Step::FirstRead => self.act_on_first_read(job),
+            Step::Write => self.pass_answer_up(job, self.world.jobs[job].answer.expect("it has its answer")),
+            _ => self.resume_layer(job, None),
+        }
     }
 
     /// For a shared cache: those of `entries` that are still of use at time 0, and until when.
@@ -139,8 +150,8 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
 
     #[inline]
     fn arrive(&mut self) {
-        let request = match self.world.next_logged(|upcoming| self.store.expect(upcoming)) {
-            None => self.world.next_request(|upcoming| self.store.expect(upcoming)),
+        let request = match self.world.next_logged(|upcoming| self.store.prefetch(upcoming)) {
+            None => self.world.next_request(|upcoming| self.store.prefetch(upcoming)),
             Some(line) if line.is_change => return self.invalidate(line.key()),
             Some(line) => self.world.begin_request(line.at, line.key(), None),
         };
@@ -159,10 +170,10 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
         }
         self.world.recorder.evidence.loads_cancelled += u64::from(self.world.jobs[job].awaits_query());
         if on_cancel == OnCancel::Discard {
-            return self.world.jobs[job].stores_nothing = true;
+            return self.world.jobs[job].load.stores_nothing = true;
         }
         let has_thread = self.world.jobs[job].step != Step::Thread;
-        let (server, was_blocked) = (self.world.jobs[job].server, self.world.jobs[job].is_loading);
+        let (server, was_blocked) = (self.world.jobs[job].server, self.world.jobs[job].load.has_begun);
         self.drop_job(job);
         if has_thread {
             self.pass_thread_on(server, was_blocked);
@@ -174,48 +185,30 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
         self.after_query(job, answer);
     }
 
-    #[inline]
-    fn cache_replied(&mut self, job: JobId) {
-        match self.world.jobs[job].step {
-            Step::FirstRead => self.act_on_first_read(job),
-            Step::Write => self.pass_answer_up(job, self.world.jobs[job].answer.expect("it has its answer")),
-            _ => self.resume_layer(job, None),
+    // Each caller has one kind of timer, so inlining leaves it only that arm.
+    #[inline(always)]
+    fn timer_fired(&mut self, timer: ServerTimer) {
+        match timer {
+            ServerTimer::CacheReplied(job) => self.cache_replied(job),
+            ServerTimer::ThreadFreed(server) => self.pass_thread_on(server, false),
+            ServerTimer::PollerWoke(poller) => self.read_again(poller),
+            ServerTimer::PollerMissed(poller) => self.try_lock(poller),
+            ServerTimer::WaitEnded(job) => self.resume_layer(job, None),
+            ServerTimer::FallbackDue(job) => self.answer_before_load(job),
+            ServerTimer::RenewalDue(job) => self.renew_lock(job),
         }
-    }
-
-    fn thread_freed(&mut self, server: u32) {
-        self.pass_thread_on(server, false);
-    }
-
-    #[inline]
-    fn wait_ended(&mut self, job: JobId) {
-        self.resume_layer(job, None);
-    }
-
-    #[inline]
-    fn poller_woke(&mut self, poller: Poller) {
-        self.read_again(poller);
-    }
-
-    #[inline]
-    fn poller_missed(&mut self, poller: Poller) {
-        self.try_lock(poller);
-    }
-
-    fn fallback_due(&mut self, job: JobId) {
-        self.answer_before_load(job);
-    }
-
-    fn renewal_due(&mut self, job: JobId) {
-        self.renew_lock(job);
     }
 
     fn invalidate(&mut self, key: Key) {
         self.change_row(key);
     }
 
-    fn apply_event(&mut self, event: usize, batch: usize, edge: Edge) {
-        self.apply_fault(event, batch, edge);
+    fn strike_cache(&mut self, fault: CacheFault, edge: Edge) {
+        self.apply_cache_fault(fault, edge);
+    }
+
+    fn strike_servers(&mut self, fault: ServerFault, edge: Edge) {
+        self.apply_server_fault(fault, edge);
     }
 
     fn outcome(&mut self) -> Result<Outcome, RunError> {

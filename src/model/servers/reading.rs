@@ -2,9 +2,10 @@
 
 use super::Servers;
 use crate::metrics::{Cause, Found, Source};
-use crate::model::timers::Recipient;
-use crate::model::{Command, Engine, Job, JobId, Reply, Request, Step, Store, Ticket};
-use crate::strategy::{Entry, Purpose, Verdict};
+use crate::model::job::OldEntry;
+use crate::model::timers::CACHE_REPLY;
+use crate::model::{Command, Engine, Job, JobId, Owner, Reply, Request, Step, Store, Ticket};
+use crate::strategy::{Purpose, Served, Verdict, Via};
 use crate::units::{Key, Time};
 
 impl<C: Store, E: Engine> Servers<C, E> {
@@ -24,14 +25,13 @@ impl<C: Store, E: Engine> Servers<C, E> {
             return;
         };
         let verdict = self.judge(key, &reply);
-        if let (Verdict::Serve, Reply::Found(Entry { value, .. }) | Reply::Local(value)) = (verdict, reply)
+        if let (Verdict::Serve, Some(served)) = (verdict, served(reply, now))
             && self.can_settle_early(&request, now + takes)
         {
-            self.world.recorder.outdated += u64::from(value < self.world.database.row(key));
-            self.world.end_request(request, now + takes, true);
+            self.world.deliver(request, served, self.world.database.row(key), now + takes);
             if self.fleet.are_threads_limited() {
                 self.fleet.take_thread(server);
-                self.world.timers.reply_at(now + takes, Recipient::Server(server));
+                self.world.timers.push(CACHE_REPLY, now + takes, Ticket::for_no_job(server));
             }
         } else {
             self.await_first_read(request, server, reply, verdict, takes);
@@ -52,7 +52,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         if takes == Time::ZERO && self.world.next_due() > self.world.now {
             return self.act_on_first_read(job);
         }
-        self.world.timers.reply_at(self.world.now + takes, Recipient::Job(self.world.jobs.ticket(job)));
+        self.world.timers.push(CACHE_REPLY, self.world.now + takes, self.world.jobs.ticket(job));
     }
 
     #[inline(never)]
@@ -106,10 +106,10 @@ impl<C: Store, E: Engine> Servers<C, E> {
     pub(super) fn read_for(&mut self, job: JobId, key: Key, server: u32) -> Option<Reply> {
         let ticket = self.world.jobs.ticket(job);
         // A refresh asks whether another has replaced the entry, which its own server's copy cannot tell.
-        let passes_local = self.local.is_none() || self.world.jobs[job].purpose == Purpose::Refresh;
+        let passes_local = self.local.is_none() || self.world.jobs[job].load.purpose == Purpose::Refresh;
         let (reply, takes) =
             if passes_local { self.read_store(key, server, ticket) } else { self.read(key, server, ticket) }?;
-        self.world.timers.reply_at(self.world.now + takes, Recipient::Job(ticket));
+        self.world.timers.push(CACHE_REPLY, self.world.now + takes, ticket);
         Some(reply)
     }
 
@@ -125,13 +125,12 @@ impl<C: Store, E: Engine> Servers<C, E> {
         if let Reply::Found(entry) = reply {
             verdict = self.pipeline.judge(key, entry, now);
             if verdict != Verdict::Miss {
-                found = if now < entry.expires { Found::Fresh } else { Found::Stale { by: now - entry.expires } };
+                found = if now < entry.expires { Found::Fresh } else { Found::Stale };
             }
         }
-        if let Reply::Local(value) = *reply {
+        if let Reply::Local(_) = reply {
             (verdict, found) = (Verdict::Serve, Found::Fresh);
             self.world.recorder.local_hits += 1;
-            self.world.recorder.evidence.outdated_local_hits += u64::from(value < self.world.database.row(key));
         }
         self.world.recorder.first_read(key, found);
         verdict
@@ -139,46 +138,61 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     #[inline(always)]
     fn keep_first_read(&mut self, id: JobId, reply: Reply, verdict: Verdict) {
-        let job = &mut self.world.jobs[id];
-        (job.verdict, job.current) = (verdict, self.world.database.row(job.key));
-        job.source = match reply {
+        let (now, job) = (self.world.now, &mut self.world.jobs[id]);
+        (job.first_read.verdict, job.first_read.row) = (verdict, self.world.database.row(job.key));
+        if verdict != Verdict::Miss {
+            job.answer = served(reply, now).map(Ok);
+        }
+        job.load.source = match reply {
             Reply::Found(entry) => {
-                (job.has_found, job.found_expires, job.found) = (true, entry.expires, entry.value);
-                job.found_stale = self.world.now >= entry.expires;
-                job.has_fallback =
-                    verdict == Verdict::Miss && self.world.now < self.pipeline.stands_in_until(job.key, &entry);
+                job.first_read.found = Some(OldEntry {
+                    expires: entry.expires,
+                    value: entry.value,
+                    was_stale: now >= entry.expires,
+                    is_fallback: verdict == Verdict::Miss && now < self.pipeline.stands_in_until(job.key, &entry),
+                });
                 if verdict == Verdict::Miss { Source::Expired } else { Source::Refresh }
             }
-            Reply::Local(value) => return job.found = value,
+            Reply::Local(_) => return,
             _ if self.pipeline.ttl(job.key).is_none() => Source::Uncacheable,
             Reply::Failed => Source::DeadCache,
             Reply::Evicted => Source::Evicted,
             Reply::Deployed => Source::Deployed,
-            _ => Source::Absent,
+            Reply::Miss | Reply::Refused | Reply::Done => Source::Absent,
         };
-        self.world.recorder.evidence.misses[job.source] += u64::from(verdict == Verdict::Miss);
+        self.world.recorder.evidence.misses[job.load.source] += u64::from(verdict == Verdict::Miss);
     }
 
     #[inline]
     pub(super) fn act_on_first_read(&mut self, id: JobId) {
-        let job = &self.world.jobs[id];
-        if job.verdict == Verdict::Miss { self.begin_load(id, Purpose::Miss) } else { self.serve_found(id) }
+        let is_miss = self.world.jobs[id].first_read.verdict == Verdict::Miss;
+        if is_miss { self.begin_load(id, Purpose::Miss) } else { self.serve_found(id) }
     }
 
     #[inline(never)]
     fn serve_found(&mut self, id: JobId) {
-        let Job { key, server, verdict, found_expires, found, found_stale, .. } = self.world.jobs[id];
-        if verdict == Verdict::Serve || !self.pipeline.begin_refresh(server, key, self.world.now) {
-            return self.finish(id, Ok(found));
+        let Job { key, server, first_read, answer, .. } = self.world.jobs[id];
+        let answer = answer.expect("its first read found something to serve");
+        if first_read.verdict == Verdict::Serve || !self.pipeline.begin_refresh(server, key, self.world.now) {
+            return self.finish(id, answer);
         }
         let mut refresh = id;
         if self.pipeline.refreshes_in_background() {
-            self.finish(id, Ok(found));
-            refresh = self.world.jobs.start(key, server, Step::Layer, self.world.now, None);
+            self.finish(id, answer);
+            refresh = self.world.jobs.start(Owner::Server, key, server, Step::Layer, self.world.now);
             let job = &mut self.world.jobs[refresh];
-            (job.has_found, job.found_expires, job.found, job.found_stale) = (true, found_expires, found, found_stale);
-            job.source = Source::Refresh;
+            (job.first_read, job.load.source) = (first_read, Source::Refresh);
         }
         self.begin_load(refresh, Purpose::Refresh);
+    }
+}
+
+/// The value in a reply, however old it is.
+#[inline(always)]
+pub(super) fn served(reply: Reply, now: Time) -> Option<Served> {
+    match reply {
+        Reply::Found(entry) => Some(Served::cached(entry.value, entry.expires, now)),
+        Reply::Local(value) => Some(Served { via: Via::LocalTier, ..value.into() }),
+        _ => None,
     }
 }

@@ -2,15 +2,18 @@
 
 use super::Keyspace;
 use crate::executor::TimeQueue;
-use crate::scenario::{Effect, Event, Setup};
+use crate::scenario::{Effect, Event, Rush, ServerFault, Setup};
 use crate::units::{Key, Random, Stream, Time};
 use std::sync::Arc;
 
-/// At one instant, events end before others start.
+/// The start or the end of an event, or of one batch of a deploy. Edges sort in the order in which they happen.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Edge {
-    End,
-    Start,
+pub struct Edge {
+    at: Time,
+    /// At one instant, events end before others start.
+    pub is_start: bool,
+    pub event: usize,
+    pub batch: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -25,8 +28,8 @@ pub struct Events {
     setup: Arc<Setup>,
     /// When each event starts, under this strategy and seed.
     pub starts: Vec<Time>,
-    /// The starts and ends that are still to come, the next one last. Each has its event, and for a deploy its batch.
-    edges: Vec<(Time, Edge, usize, usize)>,
+    /// A stack of those still to come.
+    edges: Vec<Edge>,
     extras: TimeQueue<Extra>,
     senders: Vec<Sender>,
     /// One stream for each key group.
@@ -49,7 +52,7 @@ impl Events {
         let (mut edges, mut senders) = (Vec::new(), Vec::new());
         for (index, (event, &start)) in setup.events.iter().zip(&starts).enumerate() {
             let (starts, lasts) = match event.effect {
-                Effect::Deploy { every, batch, down } => {
+                Effect::Servers(ServerFault::Deploy { every, batch, down }) => {
                     let starts = (0..setup.fields.servers.count.get().div_ceil(batch))
                         .map(|number| start + every.times(number as f64));
                     (
@@ -60,8 +63,9 @@ impl Events {
                 _ => (vec![start], event.lasts),
             };
             for (batch, start) in starts.into_iter().enumerate() {
-                edges.push((start, Edge::Start, index, batch));
-                edges.extend(lasts.map(|lasts| (start + lasts, Edge::End, index, batch)));
+                let edge = Edge { at: start, is_start: true, event: index, batch };
+                edges.push(edge);
+                edges.extend(lasts.map(|lasts| Edge { at: start + lasts, is_start: false, ..edge }));
             }
             let random = Random::numbered(seed, Stream::Event, index);
             senders.push(Sender { random, current: start, next: None, progress: 0.0 });
@@ -79,12 +83,12 @@ impl Events {
     }
 
     pub fn next_edge(&self) -> Time {
-        self.edges.last().map_or(Time::NEVER, |&(at, ..)| at)
+        self.edges.last().map_or(Time::NEVER, |edge| edge.at)
     }
 
-    /// The next edge with its event and batch, if it is at `instant`.
-    pub fn take_edge(&mut self, instant: Time) -> Option<(Edge, usize, usize)> {
-        self.edges.pop_if(|(at, ..)| *at == instant).map(|(_, edge, event, batch)| (edge, event, batch))
+    /// The next edge, if it is at `instant`.
+    pub fn take_edge(&mut self, instant: Time) -> Option<Edge> {
+        self.edges.pop_if(|edge| edge.at == instant)
     }
 
     pub fn next_extra(&self) -> Time {
@@ -126,12 +130,12 @@ impl Events {
 impl Sender {
     /// How long after the event's start its next request comes.
     fn draw(&mut self, event: &Event) -> Option<Time> {
-        match event.effect {
-            Effect::Burst { requests, over } if self.progress < requests as f64 => {
+        match event.rush()? {
+            Rush::Burst { requests, over } if self.progress < requests as f64 => {
                 self.progress += 1.0;
                 Some(Time((i128::from(over.0) * (self.progress as i128 - 1) / i128::from(requests)) as i64))
             }
-            Effect::Surge { rate, ramp } if rate > 0.0 => {
+            Rush::Surge { rate, ramp } if rate > 0.0 => {
                 // Inverts the expected count, which grows as a square during the ramp and then in a line.
                 self.progress += self.random.exponential();
                 let (at_full_rate, ramp) = (1e9 * self.progress / rate, ramp.as_nanos());

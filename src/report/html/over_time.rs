@@ -80,7 +80,7 @@ fn describe(event: &Event, start: Time, contender: &Contender) -> String {
         Some(span) => format!(", for {}", span.on_clock()),
         None => ", to the end".into(),
     };
-    format!("{} at {}{lasts}", event.effect.name(), start.on_clock())
+    format!("{} at {}{lasts}", event.kind, start.on_clock())
 }
 
 /// The events' numbers in the list.

@@ -2,8 +2,8 @@
 //!
 //! It leaves one query for each server, and the followers share the leader's fate: its error, or its cancellation.
 
-use crate::strategy::host::{Answer, Error, Host, Layer, Purpose, Technique};
-use crate::strategy::waiting::{DEFAULT_WAIT, GiveUp, Lines, Place};
+use crate::strategy::host::{Answer, Error, Layer, Purpose, Technique, Waiting};
+use crate::strategy::waiting::{DEFAULT_WAIT, GiveUp, Place, WaitQueues};
 use crate::units::{Count, Limit, Time};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
@@ -37,19 +37,19 @@ impl Technique for Coalescing {
 }
 
 impl Coalescing {
-    pub fn layer<H: Host>(self) -> impl Layer<H> {
-        Flights { settings: self, lines: Lines::new(self.waiters), passing: RefCell::default() }
+    pub fn layer<H: Waiting>(self) -> impl Layer<H> {
+        Flights { settings: self, queues: WaitQueues::new(self.waiters), passing: RefCell::default() }
     }
 }
 
-struct Flights<H: Host> {
+struct Flights<H: Waiting> {
     settings: Coalescing,
-    lines: Lines<H>,
+    queues: WaitQueues<H>,
     /// For each server and key: until when each miss loads for itself.
     passing: RefCell<FxHashMap<u64, Time>>,
 }
 
-impl<H: Host> Layer<H> for Flights<H> {
+impl<H: Waiting> Layer<H> for Flights<H> {
     const IS_GUARD: bool = true;
 
     fn purposes(&self) -> &[Purpose] {
@@ -58,9 +58,9 @@ impl<H: Host> Layer<H> for Flights<H> {
 
     async fn run(&self, host: &H) -> Answer {
         if !self.is_passing(host) {
-            let heard = match self.lines.join(host) {
+            let heard = match self.queues.join(host) {
                 Place::Leader => return self.lead(host).await,
-                Place::InLine(_seat) => host.wait(self.settings.wait).await.ok_or(Error::GaveUp),
+                Place::Queued(_permit) => host.wait(self.settings.wait).await.ok_or(Error::GaveUp),
                 Place::TurnedAway => Err(Error::Crowded),
             };
             match heard {
@@ -73,11 +73,11 @@ impl<H: Host> Layer<H> for Flights<H> {
     }
 }
 
-impl<H: Host> Flights<H> {
+impl<H: Waiting> Flights<H> {
     #[inline]
     async fn lead(&self, host: &H) -> Answer {
         // The followers get this however the leader ends.
-        let mut answer = scopeguard::guard(Err(Error::LeaderCancelled), |answer| self.lines.answer_all(host, answer));
+        let mut answer = scopeguard::guard(Err(Error::LeaderCancelled), |answer| self.queues.answer_all(host, answer));
         *answer = self.note(host, host.load().await);
         *answer
     }

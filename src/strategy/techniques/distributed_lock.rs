@@ -4,8 +4,10 @@
 //! If the lock expires before the query ends, another server loads too. If the holder dies, everyone waits
 //! for the lock to expire. While the cache is down, it protects nothing.
 
-use crate::strategy::host::{Answer, Error, Host, Layer, Lock, Polled, Polling, Purpose, Technique, Token, require};
-use crate::strategy::seats::Seats;
+use crate::strategy::host::{
+    Answer, Caching, Error, Layer, Lock, Locking, Polled, Polling, Purpose, Technique, require,
+};
+use crate::strategy::semaphores::Semaphores;
 use crate::strategy::waiting::{DEFAULT_WAIT, GiveUp};
 use crate::units::{Count, Delay, Limit, Time, not_zero};
 use schemars::JsonSchema;
@@ -69,25 +71,26 @@ impl Technique for DistributedLock {
 }
 
 impl DistributedLock {
-    pub fn layer<H: Host>(self) -> impl Layer<H> {
+    pub fn layer<H: Locking + Caching>(self) -> impl Layer<H> {
         let polling = Polling {
             lock_ttl: self.ttl.get(),
             renew_every: self.ttl.0.filter(|_| self.renew).map(|ttl| Time(ttl.0 / 3)),
             is_shared: self.shared,
+            checks_owner: self.owner_check,
             pause: self.poll,
             reads: self.poll_value,
         };
-        Locks { settings: self, polling, seats: Seats::new(self.waiters) }
+        Locks { settings: self, polling, semaphores: Semaphores::new(self.waiters) }
     }
 }
 
 struct Locks {
     settings: DistributedLock,
     polling: Polling,
-    seats: Seats,
+    semaphores: Semaphores,
 }
 
-impl<H: Host> Layer<H> for Locks {
+impl<H: Locking + Caching> Layer<H> for Locks {
     const IS_GUARD: bool = true;
 
     fn purposes(&self) -> &[Purpose] {
@@ -96,38 +99,31 @@ impl<H: Host> Layer<H> for Locks {
 
     async fn run(&self, host: &H) -> Answer {
         let settings = &self.settings;
-        if !settings.covers_expired && host.first_read().is_some() {
+        if !settings.covers_expired && host.old_value().is_some() {
             return host.load().await;
         }
         // A refresh has a value to serve, so it tries once, and leaves the work to whoever holds the lock.
         let is_refresh = host.purpose() == Purpose::Refresh;
         let give_up_at = if is_refresh { host.now() } else { host.now() + settings.wait.get() };
-        // Under a cap it stops after one try, since only a loser needs a seat.
+        // Under a cap it stops after one try, since only a loser needs a permit.
         let stop_at = if settings.waiters.0.is_some() { host.now() } else { give_up_at };
         let mut polled = host.lock_or_value(self.polling, stop_at, false).await;
         if matches!(polled, Polled::Lock(Lock::Taken)) && host.now() < give_up_at {
-            let Some(_seat) = self.seats.take(host.local_key()) else {
+            let Some(_permit) = self.semaphores.try_acquire(host.local_key()) else {
                 return settings.on_timeout.answer(host, Error::Crowded).await;
             };
             polled = host.lock_or_value(self.polling, give_up_at, true).await;
         }
         match polled {
             Polled::Value(value) => Ok(value),
-            Polled::Lock(Lock::Won(token)) => self.load_and_release(host, token).await,
+            // The last holder may have done the work.
+            Polled::Lock(Lock::Won) => match host.read_new().await {
+                Some(served) => Ok(served),
+                None => host.load().await,
+            },
             Polled::Lock(Lock::Unavailable) => host.load().await,
-            Polled::Lock(Lock::Taken) if is_refresh => Ok(host.first_read().unwrap_or_default().1),
+            Polled::Lock(Lock::Taken) if is_refresh => Ok(host.old_value().unwrap_or_default()),
             Polled::Lock(Lock::Taken) => settings.on_timeout.answer(host, Error::GaveUp).await,
         }
-    }
-}
-
-impl Locks {
-    /// Reads again, since the last holder may have done the work: any entry will do but the one seen at first.
-    async fn load_and_release(&self, host: &impl Host, token: Token) -> Answer {
-        host.release_on_return(self.settings.owner_check.then_some(token));
-        if let Some(entry) = host.read().await.filter(|entry| host.is_new(entry)) {
-            return Ok(entry.value);
-        }
-        host.load().await
     }
 }

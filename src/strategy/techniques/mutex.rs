@@ -2,8 +2,8 @@
 //!
 //! It leaves one query for each server, and it serialises a key that is never cached: every holder misses in turn.
 
-use crate::strategy::host::{Answer, Error, Host, Layer, Purpose, Technique};
-use crate::strategy::waiting::{DEFAULT_WAIT, GiveUp, Lines, Place};
+use crate::strategy::host::{Answer, Caching, Error, Layer, Purpose, Technique, Waiting};
+use crate::strategy::waiting::{DEFAULT_WAIT, GiveUp, Place, WaitQueues};
 use crate::units::{Count, Limit, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,17 +31,17 @@ impl Default for Mutex {
 impl Technique for Mutex {}
 
 impl Mutex {
-    pub fn layer<H: Host>(self) -> impl Layer<H> {
-        Mutexes { settings: self, lines: Lines::new(self.waiters) }
+    pub fn layer<H: Waiting + Caching>(self) -> impl Layer<H> {
+        Mutexes { settings: self, queues: WaitQueues::new(self.waiters) }
     }
 }
 
-struct Mutexes<H: Host> {
+struct Mutexes<H: Waiting> {
     settings: Mutex,
-    lines: Lines<H>,
+    queues: WaitQueues<H>,
 }
 
-impl<H: Host> Layer<H> for Mutexes<H> {
+impl<H: Waiting + Caching> Layer<H> for Mutexes<H> {
     const IS_GUARD: bool = true;
 
     fn purposes(&self) -> &[Purpose] {
@@ -49,17 +49,17 @@ impl<H: Host> Layer<H> for Mutexes<H> {
     }
 
     async fn run(&self, host: &H) -> Answer {
-        let gave_up = match self.lines.join(host) {
+        let gave_up = match self.queues.join(host) {
             Place::Leader => None,
-            Place::InLine(_seat) => host.wait(self.settings.wait).await.is_none().then_some(Error::GaveUp),
+            Place::Queued(_permit) => host.wait(self.settings.wait).await.is_none().then_some(Error::GaveUp),
             Place::TurnedAway => Some(Error::Crowded),
         };
         if let Some(why) = gave_up {
             return self.settings.on_timeout.answer(host, why).await;
         }
-        let _unlock = scopeguard::guard((), |()| self.lines.hand_over(host));
-        if let Some(entry) = host.read().await.filter(|entry| host.is_new(entry)) {
-            return Ok(entry.value);
+        let _unlock = scopeguard::guard((), |()| self.queues.hand_over(host));
+        if let Some(served) = host.read_new().await {
+            return Ok(served);
         }
         host.load().await
     }

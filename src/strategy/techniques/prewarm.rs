@@ -2,7 +2,7 @@
 //!
 //! Keys warmed together expire together, which lines up the next herd unless their TTLs are jittered.
 
-use crate::strategy::host::{Answer, Host, Layer, Purpose, StartingCache, Technique, require};
+use crate::strategy::host::{Answer, Layer, Purpose, StartingCache, Technique, Warming, require};
 use crate::units::{Count, Key, Limit, Time, not_zero};
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
@@ -46,7 +46,7 @@ impl Prewarm {
         }
     }
 
-    pub fn layer<H: Host>(self) -> impl Layer<H> {
+    pub fn layer<H: Warming>(self) -> impl Layer<H> {
         Warmer { settings: self, rounds: RefCell::default() }
     }
 }
@@ -55,18 +55,18 @@ type Round = Box<dyn Iterator<Item = (Key, usize)>>;
 
 struct Warmer {
     settings: Prewarm,
-    /// For each flush, the entries that are left. Its workers share them.
-    rounds: RefCell<FxHashMap<usize, Round>>,
+    /// For each round, the entries that are left. Its workers share them.
+    rounds: RefCell<FxHashMap<u64, Round>>,
 }
 
-impl<H: Host> Layer<H> for Warmer {
+impl<H: Warming> Layer<H> for Warmer {
     fn purposes(&self) -> &[Purpose] {
         &[Purpose::Warming]
     }
 
     async fn run(&self, host: &H) -> Answer {
         let whole_round = || host.hottest_entries(self.settings.keys.get());
-        let next = || self.rounds.borrow_mut().entry(host.flush_number()).or_insert_with(whole_round).next();
+        let next = || self.rounds.borrow_mut().entry(host.round()).or_insert_with(whole_round).next();
         while let Some((key, copy)) = next() {
             if host.turn_to_absent(key, copy).await {
                 // It goes through the keys once, so one that fails stays absent.

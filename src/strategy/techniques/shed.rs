@@ -3,7 +3,7 @@
 //! The refused requests fail. A query that was given up still runs, and its server no longer counts it.
 
 use crate::strategy::host::{Answer, Host, Layer, Purpose, Technique, require};
-use crate::strategy::seats::Seats;
+use crate::strategy::semaphores::Semaphores;
 use crate::units::{Count, Limit, Time, not_zero};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,11 +35,11 @@ impl Technique for Shed {
 
 impl Shed {
     pub fn layer<H: Host>(self) -> impl Layer<H> {
-        Bulkheads(Seats::new(Limit(Some(self.limit))))
+        Bulkheads(Semaphores::new(Limit(Some(self.limit))))
     }
 }
 
-struct Bulkheads(Seats);
+struct Bulkheads(Semaphores);
 
 impl<H: Host> Layer<H> for Bulkheads {
     const WRAPS_ONLY_QUERY: bool = true;
@@ -49,7 +49,7 @@ impl<H: Host> Layer<H> for Bulkheads {
     }
 
     async fn run(&self, host: &H) -> Answer {
-        let Some(_seat) = self.0.take(host.server()) else { return host.reject() };
+        let Some(_permit) = self.0.try_acquire(host.server()) else { return host.reject() };
         host.load().await
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Nobody waits, at the price of stale answers. It does nothing for a key that is absent.
 
-use crate::strategy::host::{Answer, Entry, Host, Layer, Purpose, Technique};
+use crate::strategy::host::{Answer, Caching, Entry, Layer, Purpose, Technique};
 use crate::strategy::refreshing::OnError;
 use crate::units::{Extent, Limit, Share, Time};
 use schemars::JsonSchema;
@@ -65,7 +65,7 @@ pub struct Claims {
     pub lasts: Time,
 }
 
-impl<H: Host> Layer<H> for Claims {
+impl<H: Caching> Layer<H> for Claims {
     fn purposes(&self) -> &[Purpose] {
         &[Purpose::Refresh]
     }

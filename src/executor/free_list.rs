@@ -1,4 +1,4 @@
-//! Hands out places in an array, and takes them back, in an order that suits the processor's cache.
+//! A free list of an array's slots, in an order that suits the processor's cache.
 
 /// More than this were freed by a herd, and have left the cache.
 const MANY: usize = 1_024;
@@ -6,14 +6,14 @@ const MANY: usize = 1_024;
 /// The latest to be freed is used first, while its memory is still in the cache. After a herd they are used in rising
 /// order instead, so that the next herd walks through memory and does not jump about.
 #[derive(Default)]
-pub struct Numbers {
+pub struct FreeList {
     free: Vec<u32>,
     /// How many at the start of `free` have stayed put since they were sorted.
     sorted: usize,
     made: u32,
 }
 
-impl Numbers {
+impl FreeList {
     pub fn in_use(&self) -> usize {
         self.made as usize - self.free.len()
     }
@@ -26,7 +26,7 @@ impl Numbers {
 
     #[inline]
     pub fn take(&mut self) -> u32 {
-        let number = self.free.pop().unwrap_or_else(|| {
+        let slot = self.free.pop().unwrap_or_else(|| {
             self.made += 1;
             self.made - 1
         });
@@ -34,7 +34,7 @@ impl Numbers {
         if self.free.len() > self.sorted + MANY {
             self.sort();
         }
-        number
+        slot
     }
 
     #[cold]
@@ -44,7 +44,7 @@ impl Numbers {
     }
 
     #[inline]
-    pub fn give_back(&mut self, number: u32) {
-        self.free.push(number);
+    pub fn give_back(&mut self, slot: u32) {
+        self.free.push(slot);
     }
 }

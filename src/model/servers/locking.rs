@@ -1,13 +1,15 @@
-//! Jobs that wait for a distributed lock: each sleeps, reads, and on a miss tries the lock again.
+//! Taking, renewing and releasing a distributed lock. A job that waits for one sleeps, reads, and on a miss tries the lock again.
 //!
 //! Thousands may do that many times each, so a poller is a small entry in a queue, and its job and its task are not
 //! touched until it has something to tell them.
 
 use super::Servers;
 use crate::metrics::Source;
-use crate::model::timers::{Deadline, Poller, Recipient};
+use crate::model::job::HeldLock;
+use crate::model::timers::{CACHE_REPLY, Deadline, LOCK_TRY, POLL, Poller};
+
 use crate::model::{Command, Engine, JobId, Reply, Store};
-use crate::strategy::{Lock, Polled, Polling, Token};
+use crate::strategy::{Answer, Lock, Polled, Polling, Token};
 use crate::units::{Random, Stream, Time};
 use rustc_hash::FxHashMap;
 
@@ -36,7 +38,7 @@ impl Pollers {
     }
 
     #[inline]
-    pub fn copy_of_lock(&self, server: u32) -> usize {
+    fn copy_of_lock(&self, server: u32) -> usize {
         if self.settings().is_shared { 0 } else { server as usize }
     }
 }
@@ -53,7 +55,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
     #[inline(always)]
     fn sleep_from(&mut self, from: Time, poller: Poller) {
         let Pollers { settings: Some(settings), random, .. } = &mut self.pollers else { return };
-        self.world.timers.poll_at(from + settings.pause.draw(random).max(Time::TICK), poller);
+        self.world.timers.push(POLL, from + settings.pause.draw(random).max(Time::TICK), poller);
     }
 
     #[inline]
@@ -84,13 +86,14 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let job = &mut self.world.jobs[poller.ticket.job()];
         let lock = match reply {
             Reply::Done => {
-                (job.holds_lock, job.lock_expires) = (true, self.world.now + self.pollers.settings().lock_ttl);
-                job.lock_token = token;
+                let Polling { lock_ttl, checks_owner, .. } = *self.pollers.settings();
+                let layer = job.route.innermost() as u8;
+                job.lock.held = Some(HeldLock { expires: self.world.now + lock_ttl, token, layer, checks_owner });
                 self.plan_renewal(poller.ticket.job());
-                Lock::Won(token)
+                Lock::Won
             }
             Reply::Failed => {
-                job.source = job.source.unless_uncacheable(Source::DeadCache);
+                job.load.source = job.load.source.unless_uncacheable(Source::DeadCache);
                 Lock::Unavailable
             }
             _ => Lock::Taken,
@@ -107,19 +110,30 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     pub(super) fn renew_lock(&mut self, id: JobId) {
         let (now, job, ttl) = (self.world.now, &self.world.jobs[id], self.pollers.settings().lock_ttl);
-        let renewal = Command::Renew { copy: self.pollers.copy_of_lock(job.server), owner: job.lock_token, ttl };
-        let reply = self.send_and_forget(job.key, renewal);
-        let job = &mut self.world.jobs[id];
-        if reply.map_or(now < job.lock_expires, |reply| matches!(reply, Reply::Done)) {
-            job.lock_expires = now + ttl;
+        let lock = job.lock.held.expect("only a lock that is held is due for renewal");
+        let renewal = Command::Renew { copy: self.pollers.copy_of_lock(job.server), owner: lock.token, ttl };
+        if self.send_and_forget(job.key, renewal).map_or(now < lock.expires, |reply| matches!(reply, Reply::Done)) {
+            self.world.jobs[id].lock.held = Some(HeldLock { expires: now + ttl, ..lock });
         }
         self.plan_renewal(id);
+    }
+
+    /// Passes `answer` up once the lock is released.
+    #[inline(never)]
+    pub(super) fn release_lock(&mut self, id: JobId, lock: HeldLock, answer: Answer) {
+        let job = &self.world.jobs[id];
+        let (key, copy) = (job.key, self.pollers.copy_of_lock(job.server));
+        let release = Command::Release { copy, owner: lock.checks_owner.then_some(lock.token) };
+        if let Some(Reply::Failed) = self.send_before_answering(id, key, release, answer) {
+            self.world.recorder.evidence.releases_lost += 1;
+            self.world.stuck_locks.insert(key.id, lock.expires);
+        }
     }
 
     #[inline]
     pub(super) fn read_again(&mut self, poller: Poller) {
         if !self.pollers.settings().reads {
-            return self.world.timers.try_lock_at(self.world.now, poller);
+            return self.world.timers.push(LOCK_TRY, self.world.now, poller);
         }
         match self.read(poller.key, poller.server, poller.ticket) {
             Some((reply, takes)) => self.after_reading(poller, reply, self.world.now + takes),
@@ -130,15 +144,15 @@ impl<C: Store, E: Engine> Servers<C, E> {
     #[inline]
     fn after_reading(&mut self, poller: Poller, reply: Reply, known_at: Time) {
         match self.servable(poller.key, reply) {
-            Some(entry) => self.stop_polling(poller, Polled::Value(entry.value), known_at),
-            None => self.world.timers.try_lock_at(known_at, poller),
+            Some(served) => self.stop_polling(poller, Polled::Value(served), known_at),
+            None => self.world.timers.push(LOCK_TRY, known_at, poller),
         }
     }
 
     #[inline]
     fn stop_polling(&mut self, poller: Poller, result: Polled, known_at: Time) {
-        self.world.jobs[poller.ticket.job()].polled = Some(result);
-        self.world.timers.reply_at(known_at, Recipient::Job(poller.ticket));
+        self.world.jobs[poller.ticket.job()].lock.polled = Some(result);
+        self.world.timers.push(CACHE_REPLY, known_at, poller.ticket);
     }
 
     fn await_store(&mut self, poller: Poller, token: Option<Token>) {

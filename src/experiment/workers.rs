@@ -15,12 +15,12 @@ const TICKS_PER_JOB: u64 = 1_000;
 /// The rest stand for the requests that are still open at a run's end.
 const MOST_TICKS_WHILE_RUNNING: f64 = 900.0;
 
-pub struct Pool {
+pub struct Workers {
     threads: rayon::ThreadPool,
     quiet: bool,
 }
 
-impl Pool {
+impl Workers {
     /// With no `jobs`, one thread for each core.
     pub fn new(jobs: Option<usize>, quiet: bool) -> Result<Self, Failure> {
         let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs.unwrap_or(0)).build();
