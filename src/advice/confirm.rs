@@ -157,8 +157,8 @@ impl Advice {
     /// Whether any key was loaded in each run of the fault, without which no gate can pass.
     pub fn is_tested(&self, fault: usize) -> bool {
         self.advised_in(fault).runs.iter().all(|(row, evidence)| {
-            let did_anything = row.summary.or_zero(Metric::DbQueries) > 0.0 && !evidence.rests_on_prewarming;
-            row.gap.is_none() || (matches!(row.gap, Some(Gap::HotKeysNeverLoaded(_))) && did_anything)
+            let did_anything = row.summary.or_zero(Metric::DbQueries) > evidence.prewarmed.iter().sum::<u64>() as f64;
+            row.gap.is_none() || (matches!(row.gap, Some(Gap::Groups(_))) && did_anything)
         }) && self.faults[fault].scenario.refuse_idle_gate().is_ok()
     }
 
@@ -175,8 +175,7 @@ impl Advice {
         }
         // A fault that leaves a group alone does not test it, and its gate must not claim to.
         let gaps = trials.runs.iter().filter_map(|(row, _)| row.gap.as_ref());
-        let untouched =
-            gaps.flat_map(|gap| if let Gap::HotKeysNeverLoaded(names) = gap { &names[..] } else { &[] }).collect_vec();
+        let untouched = gaps.flat_map(Gap::groups).map(|(_, name)| name).collect_vec();
         for (index, group) in trials.setup.fields.keys.iter().enumerate() {
             if let Some(lines) = values["keys"][index].as_table_mut().filter(|_| untouched.contains(&&group.name)) {
                 lines.insert("background".into(), true.into());

@@ -288,11 +288,7 @@ impl<'a> Maker<'a> {
 
 /// The most requests that an event adds in a second.
 fn per_second(event: &Event) -> f64 {
-    match event.rush() {
-        Some(Rush::Burst { requests, over }) => requests as f64 / over.as_secs().max(1.0),
-        Some(Rush::Surge { rate, .. }) => rate,
-        None => 0.0,
-    }
+    event.rush().map_or(0.0, Rush::per_second)
 }
 
 fn starting_values(scenario: &Scenario) -> Table {

@@ -83,7 +83,7 @@ fn refreshing(plain: &Setup, bounds: &Bounds) -> Choices {
     vec![
         ("swr", swr.collect()),
         ("stale-if-error", fallback.collect()),
-        ("xfetch", vec![String::new(), "beta = 5.0".into()]),
+        ("xfetch", vec![String::new(), "beta = 5.0".into(), "on_error = 'fail'".into()]),
     ]
 }
 

@@ -5,7 +5,7 @@
 use super::candidate::{Candidate, Ingredient};
 use super::{Adviser, Fault, menu};
 use crate::failure::Failure;
-use crate::metrics::{Metric, Outcome};
+use crate::metrics::{Metric, Outcome, Untested};
 use crate::scenario::most_requests;
 use crate::sim::{Progress, Standing, simulate_until};
 use itertools::Itertools;
@@ -60,8 +60,12 @@ struct Attempt {
 impl Attempt {
     /// Whether it only moved a hot key's load out of the run.
     fn has_dodged(&self, run: &Outcome, fault: usize) -> bool {
+        let is_unloaded = |why: &Untested| matches!(why, Untested::HotKeyNeverLoaded | Untested::OnlyPrewarmed);
         (self.candidate.has("jitter") || self.candidate.has("prewarm"))
-            && (run.gap.is_some() || run.evidence.rests_on_prewarming)
+            && run
+                .gap
+                .as_ref()
+                .is_some_and(|gap| gap.groups().iter().any(|(why, _)| is_unloaded(why)) || gap.groups().is_empty())
             && self.faults[fault].scenario.plain.hot_groups_never_missed().is_empty()
     }
 

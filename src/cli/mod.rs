@@ -34,7 +34,7 @@ Examples:
   herdsim run concert.toml
 
 Exit status: 0 done; 1 a check failed or a baseline regressed; 2 bad usage or input;
-3 the run could not be completed, trusted or tested; 130 Ctrl-C; 143 SIGTERM."
+3 the run could not be completed, trusted or tested; 129 SIGHUP; 130 Ctrl-C; 143 SIGTERM."
 )]
 struct Arguments {
     #[command(subcommand)]

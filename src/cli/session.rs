@@ -73,7 +73,8 @@ impl Session<'_> {
     }
 
     fn plan<'a>(&self, path: &'a PathBuf, backend: &impl Backend) -> Result<Plan<'a>, Failure> {
-        let scenario = self.changes.read(path)?.scenario(&self.selection)?;
+        let selection = Selection { has_baseline: !self.gate.baseline.is_empty(), ..self.selection.clone() };
+        let scenario = self.changes.read(path)?.scenario(&selection)?;
         let mode = backend.mode(&scenario)?;
         let checks = scenario.rules.iter().filter(|rule| !rule.skipped).map(|rule| &rule.check).collect_vec();
         if let Some(check) = checks.iter().find(|check| mode.unmeasured.contains(&check.metric)) {
@@ -205,7 +206,9 @@ impl Session<'_> {
             self.output.show(blocks, &self.folder(plan.path).join(run_files::PAGE))?;
             return self.point_to_advice(plan, results);
         }
-        if verdict.standing().is_some_and(|standing| !self.output.quiet || standing != Standing::Passed) {
+        let has_news =
+            verdict.standing() != Some(Standing::Passed) || verdict.comparisons.iter().any(Comparison::is_unclear);
+        if verdict.standing().is_some() && (has_news || !self.output.quiet) {
             let title = Block::Title(plan.scenario.name().into());
             note(&(terminal::render(&[title].into_iter().chain(gate).collect_vec()) + "\n"));
         }

@@ -3,7 +3,7 @@
 use super::console::note;
 use super::{Status, print};
 use crate::failure::Failure;
-use crate::metrics::Gap;
+use crate::metrics::{Gap, Untested};
 use crate::scenario::{ScenarioError, Selection, Source};
 use crate::units::words::printable;
 use itertools::Itertools;
@@ -45,7 +45,10 @@ fn check(path: &Path, selection: &Selection) -> Result<(), ScenarioError> {
         let never_missed =
             scenario.setups.iter().flat_map(|setup| setup.hot_groups_never_missed()).unique().collect_vec();
         if !never_missed.is_empty() {
-            let (path, gap) = (printable(&path.to_string_lossy()), Gap::HotKeysNeverLoaded(never_missed).explain());
+            let (path, gap) = (
+                printable(&path.to_string_lossy()),
+                Gap::of_groups(Untested::HotKeyNeverLoaded, never_missed).explain(),
+            );
             note(&format!("warning: {path}: unless a defence loads early, its gate will end as not tested: {gap}.\n"));
         }
     }

@@ -84,27 +84,30 @@ impl Range {
 mod tests {
     use super::*;
     use crate::experiment::Axis;
-    use crate::scenario::properties::{awkward_value, seeded};
+    use crate::scenario::properties::{awkward_value, holds_where_accepted};
     use itertools::Itertools;
     use proptest::prelude::*;
 
-    proptest! {
-        #![proptest_config(seeded())]
+    #[test]
+    fn a_range_is_refused_or_its_bisection_ends() {
+        holds_where_accepted((awkward_value(), awkward_value(), any::<bool>()), 10, |(low, high, upward)| {
+            let Ok(range) = format!("field={low}..{high}").parse::<Range>() else { return false };
+            let halve = |&(low, high): &(f64, f64)| {
+                range.between(low, high, 0.5).map(|middle| if upward { (middle, high) } else { (low, middle) })
+            };
+            assert!(std::iter::successors(Some((range.low, range.high)), halve).take(100).count() < 100);
+            true
+        });
+    }
 
-        #[test]
-        fn a_range_is_refused_or_its_bisection_ends(low in awkward_value(), high in awkward_value(), upward: bool) {
-            if let Ok(range) = format!("field={low}..{high}").parse::<Range>() {
-                let halve = |&(low, high): &(f64, f64)| range.between(low, high, 0.5).map(|middle| if upward { (middle, high) } else { (low, middle) });
-                prop_assert!(std::iter::successors(Some((range.low, range.high)), halve).take(100).count() < 100);
-            }
-        }
-
-        #[test]
-        fn a_list_is_refused_or_loses_nothing(values in prop::collection::vec(awkward_value(), 1..4)) {
-            if let Ok(axis) = format!("field={}", values.join(",")).parse::<Axis>() {
-                let squeezed = |values: &[String]| values.join(",").chars().filter(|c| !c.is_whitespace()).sorted().collect_vec();
-                prop_assert_eq!(squeezed(&axis.values), squeezed(&values));
-            }
-        }
+    #[test]
+    fn a_list_is_refused_or_loses_nothing() {
+        holds_where_accepted(prop::collection::vec(awkward_value(), 1..4), 500, |values| {
+            let Ok(axis) = format!("field={}", values.join(",")).parse::<Axis>() else { return false };
+            let squeezed =
+                |values: &[String]| values.join(",").chars().filter(|c| !c.is_whitespace()).sorted().collect_vec();
+            assert_eq!(squeezed(&axis.values), squeezed(&values));
+            true
+        });
     }
 }

@@ -1,9 +1,8 @@
 //! What reports keep of a scenario's runs. Timelines are thinned as they arrive, so this stays small.
 
-use crate::metrics::{Evidence, Gap, Metric, Mode, Outcome, Row, Second, Summary, Timeline};
+use crate::metrics::{Evidence, Gap, Latencies, Metric, Mode, Outcome, Row, Second, Summary, Timeline};
 use crate::scenario::{Scenario, Setup};
-use crate::units::Time;
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 /// The most points in a chart over time.
 const POINTS: u32 = 180;
@@ -39,7 +38,7 @@ pub struct Contender {
     /// The first run over time.
     pub points: Vec<Point>,
     /// All runs together.
-    pub latencies: BTreeMap<Time, u64>,
+    pub latencies: Latencies,
     /// For `live`: the simulator's result for each run.
     pub predicted: Vec<Summary>,
 }
@@ -90,7 +89,7 @@ impl Results {
                 label: label.clone(),
                 runs: Vec::new(),
                 points,
-                latencies: BTreeMap::new(),
+                latencies: Latencies::default(),
                 predicted: Vec::new(),
             });
         }
@@ -100,9 +99,7 @@ impl Results {
             evidence,
         ));
         contender.predicted.extend(predicted);
-        for (latency, count) in latencies {
-            *contender.latencies.entry(latency).or_default() += count;
-        }
+        contender.latencies.merge(&latencies);
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &Row> {

@@ -1,23 +1,27 @@
 //! What a result means, in sentences. Each is computed from what the runs saw, and none gives untested advice.
 
-mod causes;
 mod groups;
 mod merit;
 mod observed;
+mod onset;
 mod recommendation;
 mod recovery;
 mod remarks;
+mod trouble;
+mod waits;
 
 pub use merit::best_first;
 pub use recommendation::Pick;
+pub use trouble::harm_done;
 
 use crate::experiment::{Contender, Results};
-use crate::metrics::{Evidence, Figure, Metric, Row};
+use crate::metrics::{Evidence, Row};
 use crate::scenario::{Scenario, Setup};
-use crate::units::words::{counted, listed, percent};
-use causes::Explanation;
+use crate::units::words::listed;
 use itertools::Itertools;
 use observed::Observed;
+use trouble::trouble;
+use waits::Explanation;
 
 /// First a recommendation, then the causes of any trouble. Settings are in backticks.
 pub fn findings(results: &Results) -> Vec<String> {
@@ -41,16 +45,10 @@ pub fn findings(results: &Results) -> Vec<String> {
     findings
 }
 
-/// What most of one run's bad requests are put down to, in a few words.
-pub fn main_cause(setup: &Setup, row: &Row, evidence: &Evidence) -> Option<&'static str> {
-    causes::causes(&Observed { setup, row, evidence }).first().map(|(explanation, _)| explanation.gist)
-}
-
-/// How many of a run's requests failed, and how many were slow.
-pub fn harm_done(row: &Row) -> String {
-    let harms = [(row.summary[Metric::Failed], "failed"), (Figure::Slow.value(&row.summary), "exceeded the SLO")];
-    let harms = harms.into_iter().filter_map(|(count, how)| Some((count.filter(|&count| count > 0.0)?, how)));
-    listed(harms.map(|(count, how)| format!("{} {how}", counted(count, "request", "requests"))))
+/// What most of one run's bad requests did, to follow "they".
+pub fn main_cause(setup: &Setup, row: &Row, evidence: &Evidence) -> Option<String> {
+    let run = Observed { setup, row, evidence };
+    waits::waits(&run).first().map(|wait| wait.gist(&run))
 }
 
 struct Finding {
@@ -74,42 +72,10 @@ fn runs(contender: &Contender) -> impl DoubleEndedIterator<Item = Observed<'_>> 
     contender.runs.iter().map(|(row, evidence)| Observed { setup: &contender.setup, row, evidence })
 }
 
-/// The causes in a strategy's worst run, if it had a bad second or a failed request.
-fn trouble(contender: &Contender, scenario: &Scenario) -> Option<Finding> {
-    let troubled = runs(contender).filter(|run| run.get(Metric::BadSeconds) + run.get(Metric::Failed) > 0.0);
-    let run =
-        troubled.rev().max_by_key(|run| (run.get(Metric::BadSeconds) > 0.0, run.get(Metric::BadRequests) as u64))?;
-    let (causes, total) = (causes::causes(&run), run.get(Metric::BadRequests));
-    let clause = |(place, (Explanation { gist, details }, count)): (usize, &(Explanation, u64))| match (
-        place,
-        *count as f64 / total,
-    ) {
-        (0, 1.0) => format!("Cause: {gist}: {details}."),
-        (0, share) => format!("Cause of {}: {gist}: {details}.", percent(share)),
-        (_, share) => format!("Of {}: {gist}: {details}.", percent(share)),
-    };
-    let harm = harm_done(run.row);
-    let name = run_name(run.row, scenario);
-    Some(Finding {
-        sentence: format!("{name}: {harm}. {}{}", timeouts(&run), causes.iter().enumerate().map(clause).join(" ")),
-        gists: causes.iter().map(|(explanation, _)| explanation.gist.into()).collect(),
-        name,
-    })
-}
-
-/// A sentence about the attempts and the queries that timed out, if any did.
-fn timeouts(run: &Observed) -> String {
-    let (evidence, limit) = (run.evidence, run.setup.fields.clients.timeout);
-    let [attempts, queries] = [evidence.client_timeouts, evidence.query_timeouts].map(|count| count as f64);
-    let parts = [
-        (attempts > 0.0).then(|| format!("{} timed out after {limit}", counted(attempts, "attempt", "attempts"))),
-        (queries > 0.0).then(|| format!("{} timed out at the database", counted(queries, "query", "queries"))),
-    ];
-    let sentence = listed(parts.into_iter().flatten());
-    if sentence.is_empty() { sentence } else { sentence + ". " }
-}
-
 /// A strategy's name, and its seed if there are several.
 fn run_name(row: &Row, scenario: &Scenario) -> String {
     if scenario.fields.runs.0 > 1 { format!("{} (seed {})", row.strategy, row.seed) } else { row.strategy.clone() }
 }
+
+#[cfg(test)]
+mod experiments;

@@ -22,7 +22,7 @@ pub struct Pick<'a> {
 impl<'a> Pick<'a> {
     /// `None` if no strategy met the stampede.
     pub fn among(all: &'a [Contender]) -> Option<Self> {
-        let eligible = all.iter().filter(|each| is_tested(each, all) && !only_acted_early(each, all)).collect_vec();
+        let eligible = all.iter().filter(|each| each.gap().is_none() && !only_acted_early(each, all)).collect_vec();
         let scores = merit::scores(&eligible.iter().map(|contender| contender.summaries().collect()).collect_vec());
         let (places, decided_by) = merit::leaders(&scores, (0..eligible.len()).collect());
         let complexity = |Contender { setup, .. }: &&Contender| {
@@ -41,13 +41,9 @@ impl<'a> Pick<'a> {
     }
 }
 
-fn is_tested(contender: &Contender, all: &[Contender]) -> bool {
-    contender.gap().is_none() && (all.len() == 1 || !rests_on_prewarming(contender))
-}
-
 /// A defence that acts early is tested even by a run that ends before the expiry, but against no stampede.
 fn only_acted_early(contender: &Contender, all: &[Contender]) -> bool {
-    is_tested(contender, all) && all.len() > 1 && !contender.setup.hot_groups_never_missed().is_empty()
+    contender.gap().is_none() && all.len() > 1 && !contender.setup.hot_groups_never_missed().is_empty()
 }
 
 pub fn recommend(results: &Results) -> Vec<String> {
@@ -66,21 +62,8 @@ pub fn recommend(results: &Results) -> Vec<String> {
     for gap in all.iter().filter_map(|contender| contender.gap()).unique() {
         sentences.push(not_tested(all, gap));
     }
-    let warmed =
-        all.iter().filter(|contender| contender.gap().is_none() && rests_on_prewarming(contender)).collect_vec();
-    if !warmed.is_empty() {
-        sentences.push(format!(
-            "{}: not tested by a stampede, so not recommended. The hot keys were loaded before time 0, which takes \
-             knowing them in advance, and never again.",
-            listed(warmed.iter().map(|contender| &contender.label))
-        ));
-    }
     sentences.extend(prewarming_cost(results));
     sentences
-}
-
-fn rests_on_prewarming(contender: &Contender) -> bool {
-    contender.runs.iter().any(|(_, evidence)| evidence.rests_on_prewarming)
 }
 
 fn not_tested(all: &[Contender], gap: &Gap) -> String {

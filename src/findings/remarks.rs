@@ -1,15 +1,14 @@
 //! What is worth knowing about a run even if no request suffered from it.
 
-use super::causes::{Explanation, outlasted_its_faults};
 use super::observed::{HERD, Observed};
+use super::waits::Explanation;
 use crate::metrics::{Cause, Metric, Source};
 use crate::scenario::{OnInvalidate, Traffic};
 use crate::units::Time;
 use crate::units::words::{counted, grouped, percent, significant};
 
 /// The gravest first.
-pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 16] = [
-    timeouts_kept_it_down,
+pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 15] = [
     herd_got_through,
     unnamed_queries,
     lock_outlived,
@@ -36,25 +35,11 @@ fn remark(applies: bool, gist: &'static str, details: impl FnOnce() -> String) -
 
 /// Whether many queries at once were for one key that could have been cached.
 fn had_herd(run: &Observed) -> bool {
-    run.evidence.peak_key_load >= HERD
+    run.peak_key_load() >= HERD
 }
 
 fn herd_size(run: &Observed) -> String {
-    format!("up to {} queries for one key at once", grouped(run.evidence.peak_key_load as f64))
-}
-
-fn timeouts_kept_it_down(run: &Observed) -> Option<Explanation> {
-    let given_up = run.get(Metric::DbFailed).min((run.evidence.query_timeouts + run.evidence.loads_cancelled) as f64);
-    remark(
-        outlasted_its_faults(run) && given_up >= 0.25 * run.get(Metric::DbQueries),
-        "timeouts kept the database down",
-        || {
-            let (failed, all) = (run.show(Metric::DbFailed), run.show(Metric::DbQueries));
-            format!(
-                "{failed} of {all} queries failed and so filled no cache entry, and it had not recovered by the end"
-            )
-        },
-    )
+    format!("up to {} queries for one key at once", grouped(run.peak_key_load() as f64))
 }
 
 fn herd_got_through(run: &Observed) -> Option<Explanation> {
@@ -151,9 +136,8 @@ fn deploy(run: &Observed) -> Option<Explanation> {
 
 /// Where it cost requests, it is among their causes.
 fn refresh_storm(run: &Observed) -> Option<Explanation> {
-    let (excess, is_harmless) = (&run.evidence.excess, run.evidence.bad_requests[Cause::Overload] == 0);
-    let refreshes = excess.by_source[Source::Refresh];
-    let is_storm = 2 * refreshes >= excess.total()
+    let is_harmless = run.evidence.blames.keys().all(|blame| blame.cause != Cause::Overload);
+    let is_storm = run.evidence.saturation.share_of(Source::Refresh) >= 0.5
         && run.get(Metric::DbPeakLoad) >= 100.0
         && run.get(Metric::DbSaturated) >= 1_000.0;
     remark(
@@ -171,17 +155,16 @@ fn refresh_storm(run: &Observed) -> Option<Explanation> {
 
 fn jitter_on_hot_key(run: &Observed) -> Option<Explanation> {
     let techniques = run.techniques();
-    let is_guarded =
-        techniques.guard_each_server() || techniques.distributed_lock.is_some() || techniques.swr.is_some();
-    let is_one_key = had_herd(run) && run.evidence.peak_key_load as f64 >= 0.5 * run.get(Metric::DbPeakLoad);
+    let is_guarded = techniques.have_guard() || techniques.swr.is_some();
+    let is_one_key = had_herd(run) && run.peak_key_load() as f64 >= 0.5 * run.get(Metric::DbPeakLoad);
     let gist = "jitter cannot help one hot key, which is missed by all its readers at once";
     remark(techniques.jitter.is_some() && !is_guarded && is_one_key, gist, || herd_size(run))
 }
 
 fn swr_on_cold_key(run: &Observed) -> Option<Explanation> {
     let (techniques, cold) = (run.techniques(), run.evidence.misses[Source::Absent]);
-    let is_guarded = techniques.guard_each_server() || techniques.distributed_lock.is_some();
-    let is_cause = had_herd(run) && cold >= run.evidence.peak_key_load / 2;
+    let is_guarded = techniques.have_guard();
+    let is_cause = had_herd(run) && cold >= u64::from(run.peak_key_load() / 2);
     remark(
         techniques.swr.is_some() && !is_guarded && is_cause,
         "stale-while-revalidate does nothing for a key that is absent",

@@ -63,6 +63,12 @@ impl Comparison {
         }
     }
 
+    /// Whether it passes only because its baseline has too few runs to tell.
+    pub fn is_unclear(&self) -> bool {
+        let Compared::Both { changes, .. } = &self.outcome else { return false };
+        self.standing() == Standing::Passed && changes.iter().any(|change| change.direction == Direction::Unclear)
+    }
+
     /// How many more runs it would take to tell whether its regressions are only noise.
     pub fn runs_wanted(&self) -> usize {
         let Compared::Both { changes, runs: [before, after, _], .. } = &self.outcome else { return 0 };

@@ -1,7 +1,7 @@
 //! Checks such as `p99 < 300ms`, `checkout.error_rate < 1%` and `db_queries <= 1% of none`.
 
 use super::Standing;
-use crate::metrics::{Gap, Metric, Row, Unit};
+use crate::metrics::{Gap, Metric, Row, Summary, Unit, Untested};
 use crate::units::words::{listed, name_at_start, printable, quoted, unknown};
 use crate::units::{Share, Time};
 use std::{cmp::Ordering, collections::HashMap, fmt};
@@ -44,13 +44,26 @@ impl Check {
     }
 
     fn value_in(&self, row: &Row) -> Option<f64> {
-        self.group.as_ref().map_or(Some(&row.summary), |name| row.group(name))?[self.metric]
+        self.figures_in(row)?[self.metric]
     }
 
-    /// What keeps a run from proving this check.
+    fn figures_in<'a>(&self, row: &'a Row) -> Option<&'a Summary> {
+        self.group.as_ref().map_or(Some(&row.summary), |name| row.group(name))
+    }
+
+    /// What keeps a run from saying anything about this check.
     fn gap_in(&self, row: &Row) -> Option<Gap> {
-        let is_idle = |name: &String| row.group(name).is_none_or(|group| group[Metric::Requests] == Some(0.0));
-        row.gap.clone().or_else(|| self.group.as_ref().is_some_and(is_idle).then_some(Gap::NoRequestForGroup))
+        let is_idle = self.figures_in(row).is_none_or(|figures| figures[Metric::Requests] == Some(0.0));
+        row.gap.clone().or(is_idle.then_some(Gap::NoRequestForGroup))
+    }
+
+    /// What keeps a run from proving this check, though it could still refute it.
+    fn doubt_in(&self, row: &Row) -> Option<Gap> {
+        let figures = self.figures_in(row)?;
+        if figures[Metric::Tested] == Some(0.0) {
+            return Some(Gap::of_groups(Untested::NeverLoaded, self.group.clone()));
+        }
+        (self.metric.is_latency() && figures.or_zero(Metric::ErrorRate) > 0.5).then_some(Gap::MostRequestsFailed)
     }
 
     /// `groups` has the names of the scenario's key groups.
@@ -151,10 +164,12 @@ impl Rule {
             };
             let measured = check.value_in(row);
             let gap = [row].into_iter().chain(other).find_map(|row| Some((row.strategy.clone(), check.gap_in(row)?)));
-            let standing = match measured.zip(limit) {
+            let holds = measured.zip(limit).is_some_and(|(value, limit)| check.holds(value, limit));
+            let gap = gap.or_else(|| Some((row.strategy.clone(), check.doubt_in(row).filter(|_| holds)?)));
+            let standing = match holds {
                 _ if gap.is_some() => Standing::NotTested,
-                Some((value, limit)) if check.holds(value, limit) => Standing::Passed,
-                _ => Standing::Failed,
+                true => Standing::Passed,
+                false => Standing::Failed,
             };
             Judgement { rule: self.clone(), standing, measured, limit, seed: Some(row.seed), gap }
         };

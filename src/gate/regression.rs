@@ -29,10 +29,11 @@ const fn watch(metric: Metric, floor: f64, collapse_margin: Option<f64>) -> Watc
     Watched { metric, floor, collapse_margin }
 }
 
-const WATCHED: [Watched; 11] = [
+const WATCHED: [Watched; 12] = [
     watch(Metric::DbQueries, 2.0, Some(100.0)),
     watch(Metric::DbPeakLoad, 2.0, Some(100.0)),
     watch(Metric::ErrorRate, 0.000_1, Some(0.001)),
+    watch(Metric::WorstGroupErrorRate, 0.000_1, Some(0.001)),
     watch(Metric::BadRequests, 10.0, Some(100.0)),
     watch(Metric::P99, 1.0, None),
     watch(Metric::WorstP99, 5.0, None),
@@ -45,7 +46,10 @@ const WATCHED: [Watched; 11] = [
 
 /// The metrics without which a file cannot serve as a baseline: those that every version has written.
 pub fn required_metrics() -> impl Iterator<Item = Metric> {
-    WATCHED.iter().map(|watched| watched.metric).filter(|&metric| metric != Metric::BadRequests)
+    WATCHED
+        .iter()
+        .map(|watched| watched.metric)
+        .filter(|metric| ![Metric::BadRequests, Metric::WorstGroupErrorRate].contains(metric))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,6 +63,8 @@ pub enum Direction {
     Better,
     /// Worse by more than the tolerance, but no more than the seeds alone could make it.
     WithinNoise,
+    /// Worse by more than the tolerance, but the baseline has too few runs to tell that from noise.
+    Unclear,
     /// The current results never had it: they are a probe's, or an older version's.
     Unmeasured,
 }
@@ -102,8 +108,10 @@ pub fn changes(before: &[&Row], after: &[&Row], more: &[&Row], tolerance: Share)
         change.after = Some(harm(metric, shown.mean()));
         change.direction = if collapsed > 0 {
             Direction::Collapsed { runs: collapsed, of: new.0.len() }
+        } else if moved > allowed && is_real(&old, &new) {
+            Direction::Worse
         } else if moved > allowed {
-            if is_real(&old, &new) { Direction::Worse } else { Direction::WithinNoise }
+            if is_unchanged || old.0.len() >= RUNS_TO_SHOW_SPREAD { Direction::WithinNoise } else { Direction::Unclear }
         } else if -moved > allowed && is_real(&new, &old) {
             Direction::Better
         } else {
@@ -111,7 +119,14 @@ pub fn changes(before: &[&Row], after: &[&Row], more: &[&Row], tolerance: Share)
         };
         Some(change)
     };
-    WATCHED.iter().filter_map(change).collect()
+    // With one key group, the two error rates are the same figure.
+    let repeats_error_rate = |run: &&Row| run.summary[Metric::WorstGroupErrorRate] == run.summary[Metric::ErrorRate];
+    let is_repeat = before.iter().chain(&all).all(repeats_error_rate);
+    WATCHED
+        .iter()
+        .filter(|watched| !(is_repeat && watched.metric == Metric::WorstGroupErrorRate))
+        .filter_map(change)
+        .collect()
 }
 
 /// Whether one side only adds seeds to the other, whose runs it repeats exactly.

@@ -92,12 +92,14 @@ impl Live {
         block_on(async {
             let (post, inbox) = post();
             let Some(server) = &self.postgres else {
-                return self.run_on(World::new(setup, seed, Box::new(Cores::new(setup))), post, inbox).await;
+                return self
+                    .run_on(World::new(setup, seed, Box::new(Cores::new(setup)) as AnyEngine)?, post, inbox)
+                    .await;
             };
             let pool = server.pool(setup, post.clone());
             let run = async {
                 interruptible(pool.open()).await?;
-                self.run_on(World::new(setup, seed, Box::new(pool.clone())), post, inbox).await
+                self.run_on(World::new(setup, seed, Box::new(pool.clone()) as AnyEngine)?, post, inbox).await
             };
             let result = run.await;
             pool.cancel_running().await;
@@ -113,7 +115,7 @@ impl Live {
     ) -> Result<Outcome, Failure> {
         let Some(server) = &self.redis else {
             return play(
-                Servers::new(world, |entries, world| Box::new(FakeCache::new(entries, world)) as _),
+                Servers::new(world, |entries, world| Box::new(FakeCache::new(entries, world)) as _)?,
                 &mut inbox,
             )
             .await;
@@ -123,7 +125,7 @@ impl Live {
         let servers = Servers::new(world, |entries, _| -> Box<dyn Store> {
             starting = Some(entries);
             Box::new(redis.clone())
-        });
+        })?;
         let run = async {
             let entries = starting.iter().flat_map(|entries| servers.still_wanted(entries));
             interruptible(redis.write_starting_entries(entries.collect())).await?;

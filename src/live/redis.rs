@@ -224,6 +224,10 @@ impl Store for Rc<RedisCache> {
         }
     }
 
+    fn has_fresh(&self, _: Time, _: Key, _: usize) -> bool {
+        false
+    }
+
     /// An eviction ends the run: see [`Room`].
     fn evictions(&self) -> u64 {
         0

@@ -1,79 +1,25 @@
 //! What a run saw besides its metrics.
 
-use super::excess::Excess;
+use super::{Blame, Source, Spell, Workload};
 use crate::units::Time;
-use enum_map::{Enum, EnumMap};
+use enum_map::EnumMap;
 use std::collections::BTreeMap;
-
-/// What a request that failed or was slow is put down to.
-#[derive(Clone, Copy, Debug, PartialEq, Enum)]
-pub enum Cause {
-    /// The database had more queries than it could carry.
-    Overload,
-    /// One load took too long even with room for it.
-    SlowQuery,
-    DatabaseDown,
-    /// The key's lock was left behind by its holder.
-    StuckLock,
-    /// It waited behind others for longer than one load takes.
-    Turns,
-    /// It reached its guard's `wait`.
-    GaveUp,
-    /// Its guard had too many waiters.
-    Crowded,
-    /// Its server would not send the query.
-    Rejected,
-    /// The load that it had joined was cancelled.
-    SharedCancellation,
-    SlowCache,
-    Threads,
-    /// Its server died, or none was up.
-    Crash,
-    /// A deploy had every server out of service.
-    Deploy,
-    /// For a probe: the system answered with an error, or with the wrong value.
-    BadAnswer,
-}
-
-/// Why a load was needed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Enum)]
-pub enum Source {
-    #[default]
-    Expired,
-    /// There was no entry at all, not even an expired one.
-    Absent,
-    /// The entry was pushed out while it was still fresh.
-    Evicted,
-    /// A deploy took a fresh entry from a server's own cache.
-    Deployed,
-    Uncacheable,
-    DeadCache,
-    Refresh,
-    /// A waiter gave up, and loaded for itself.
-    GaveUp,
-    Warmer,
-}
-
-impl Source {
-    /// A key that is never cached needs its query whatever else happens.
-    pub fn unless_uncacheable(self, other: Self) -> Self {
-        if self == Self::Uncacheable { self } else { other }
-    }
-}
 
 /// Observations that explain a result, and that show whether it can be trusted.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Evidence {
     /// When each of the scenario's events started: `"expiry"` differs between strategies.
     pub event_times: Vec<Time>,
-    /// Every bad request, under its cause.
-    pub bad_requests: EnumMap<Cause, u64>,
+    /// Every bad request, under its blame.
+    pub blames: BTreeMap<Blame, u64>,
+    /// The worst spells of bad requests, in order of time, and how many spells there were in all.
+    pub spells: Vec<Spell>,
+    pub spell_count: usize,
     pub misses: EnumMap<Source, u64>,
-    pub excess: Excess,
-    /// The part of that which was sent while a request suffered from overload.
-    pub harmful_excess: Excess,
-    /// Whether the run counts as tested only because keys were pre-warmed.
-    pub rests_on_prewarming: bool,
+    /// What was sent in the seconds in which the database was saturated.
+    pub saturation: Workload,
+    /// The part of that which made requests suffer from overload.
+    pub overload: Workload,
     /// For each key group, the queries made before time 0.
     pub prewarmed: Vec<u64>,
     /// Local hits on a value that had been invalidated.
@@ -88,9 +34,8 @@ pub struct Evidence {
     pub writes_refused: u64,
     /// Queries that the server gave up on at the database's `wait` or `timeout`.
     pub query_timeouts: u64,
-    /// Attempts that waited for a thread, and those that did while loads held all of their server's.
-    pub queued_for_thread: u64,
-    pub starved: u64,
+    /// Waiters that gave up on their guard, and loaded for themselves.
+    pub guards_bypassed: u64,
     /// Lock attempts that found the lock taken.
     pub locks_lost: u64,
     /// Locks that expired while their holder was still waiting for its query.
@@ -99,16 +44,13 @@ pub struct Evidence {
     pub locks_orphaned: u64,
     /// Locks that could not be released, because the cache was down.
     pub releases_lost: u64,
-    /// Most queries for one cacheable key waiting or running at once.
-    pub peak_key_load: u64,
-    /// Queries waiting or running in the last second of `duration`, at most.
-    pub final_load: u64,
-    /// The fewest that were left at the end of any of the last ten seconds.
+    /// For each key group: the most queries for one cacheable key waiting or running at once.
+    pub peak_key_loads: Vec<u32>,
+    /// The fewest queries that were left at the end of any of the last ten seconds.
     pub lasting_load: u64,
     /// Requests begun in the quietest whole second.
     pub quietest_second: Option<u64>,
-    /// When the first and the last bad second began.
-    pub first_bad_second: Option<u32>,
+
     pub last_bad_second: Option<u32>,
     /// For a probe: what attempts got in place of their value, and how often.
     pub failures: BTreeMap<String, u64>,

@@ -1,8 +1,7 @@
 //! The figures of each key group.
 
-use super::latency::{Distribution, Samples, percentile};
+use super::latency::Samples;
 use super::{Metric, Summary};
-use crate::units::Time;
 
 #[derive(Default)]
 pub struct GroupTally {
@@ -31,13 +30,11 @@ impl GroupTally {
             summary[metric] = Some(count as f64);
         }
         if self.requests > 0 {
-            let mut distribution = Distribution::default();
-            distribution.absorb(self.latencies);
-            let buckets = distribution.buckets();
             summary[Metric::ErrorRate] = Some(self.failed as f64 / self.requests as f64);
-            summary[Metric::P50] = percentile(&buckets, 500_000).map(Time::as_millis);
-            summary[Metric::P99] = percentile(&buckets, 990_000).map(Time::as_millis);
-            summary[Metric::Max] = distribution.max().map(Time::as_millis);
+            for (metric, latency) in [Metric::P50, Metric::P99, Metric::Max].into_iter().zip(self.latencies.fold(None))
+            {
+                summary[metric] = Some(latency.as_millis());
+            }
         }
         summary
     }

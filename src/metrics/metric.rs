@@ -52,11 +52,11 @@ metrics! {
     Retries "retries" Count,
     /// Attempts that found a fresh value in the cache.
     Hits "hits" Count,
-    /// Attempts that were answered from the cache with a value that had already expired.
+    /// Attempts that found an expired value in the cache, which the strategy may still serve.
     Stale "stale" Count,
     /// Attempts that found nothing to serve in the cache.
     Misses "misses" Count,
-    /// Answers with an old value, though the row had changed before the attempt began.
+    /// Answers that clients got with an old value, though the row had changed before the attempt began.
     Outdated "outdated" Count,
     /// Queries sent to the database over the whole run, whatever became of them.
     DbQueries "db_queries" Count,
@@ -86,7 +86,7 @@ metrics! {
     Max "max" Millis,
     /// In the worst second, 99% of requests took at most this long. It shows a short stampede that a whole run hides.
     WorstP99 "worst_p99" Millis,
-    /// How long ago the stalest value that was served had expired.
+    /// How long ago the stalest value that a client got had expired.
     MaxStaleness "max_staleness" Millis,
     /// Seconds in which over 1% of requests failed or were slower than the SLO, or in which everything stood still.
     BadSeconds "bad_seconds" Count,
@@ -94,7 +94,7 @@ metrics! {
     Recovered "recovered" Flag,
     /// Requests that failed or were slower than the SLO.
     BadRequests "bad_requests" Count,
-    /// Attempts that were answered with an expired value because their load failed or was late.
+    /// Requests that were answered with an expired value because their load failed or was late.
     Fallbacks "fallbacks" Count,
     /// Loads that `shed` or `breaker` refused. They are not among the queries.
     Rejected "rejected" Count,
@@ -102,8 +102,10 @@ metrics! {
     LocalHits "local_hits" Count,
     /// Entries that a write pushed out of the cache. The local tier's are not counted.
     Evictions "evictions" Count,
-    /// Whether the run put every hot key group to the test. If not, its figures prove nothing.
+    /// Whether the run met the misses that its key groups can have. If not, its figures prove nothing.
     Tested "tested" Flag,
+    /// The highest share of failed requests in any key group with 20 requests or more.
+    WorstGroupErrorRate "worst_group_error_rate" Ratio,
 }
 
 impl Metric {
@@ -136,6 +138,10 @@ impl Metric {
         Self::P99,
         Self::Max,
     ];
+
+    pub(crate) fn is_latency(self) -> bool {
+        matches!(self, Self::Mean | Self::P50 | Self::P90 | Self::P99 | Self::P999 | Self::Max | Self::WorstP99)
+    }
 
     /// The name in files, where times carry their unit.
     pub(crate) fn column(self) -> String {

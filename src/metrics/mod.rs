@@ -1,31 +1,34 @@
 //! What a run records, and the one list of metrics that every report and the gate read.
 
+mod blame;
 mod coverage;
 mod evidence;
-mod excess;
 mod figure;
 mod groups;
-mod histogram;
 mod latency;
 mod metric;
 mod mode;
 mod recent;
 mod recorder;
 mod row;
+mod spells;
 mod timeline;
+mod workload;
 
-pub use coverage::{Exercise, Gap};
-pub use evidence::{Cause, Evidence, Source};
+pub use blame::{Blame, Cause, Guard, Source, Thread};
+pub use coverage::{Coverage, Gap, Requirement, Untested};
+pub use evidence::Evidence;
 pub use figure::{Figure, Spread};
-pub use latency::percentile;
+pub use latency::Latencies;
 pub use metric::{Metric, Summary, Unit};
 pub use mode::Mode;
 pub use recent::RecentCounts;
 pub use recorder::{Found, Recorder};
 pub use row::Row;
+pub use spells::Spell;
 pub use timeline::{Second, Timeline};
+pub use workload::Workload;
 
-use crate::units::Time;
 use std::time::Duration;
 
 /// Everything that one run of one strategy measured.
@@ -36,8 +39,7 @@ pub struct Outcome {
     pub(crate) groups: Vec<(String, Summary)>,
     pub(crate) gap: Option<Gap>,
     pub(crate) timeline: Timeline,
-    /// The non-empty histogram buckets, fastest first.
-    pub(crate) latencies: Vec<(Time, u64)>,
+    pub(crate) latencies: Latencies,
     pub(crate) evidence: Evidence,
 }
 
@@ -50,12 +52,13 @@ impl Outcome {
 
     /// The latency histogram as in `latency.csv`: each non-empty bucket and its count, fastest first.
     pub fn histogram(&self) -> impl Iterator<Item = (Duration, u64)> {
-        self.latencies.iter().map(|&(latency, count)| (latency.into(), count))
+        self.latencies.buckets().map(|(latency, count)| (latency.into(), count))
     }
 
     /// For a probe, when so many queries named no key: what depends on a query's key is not known.
     pub(crate) fn forget_queries_keys(&mut self, unnamed: u64) {
-        (self.evidence.unnamed_queries, self.evidence.peak_key_load) = (unnamed, 0);
+        self.evidence.unnamed_queries = unnamed;
+        self.evidence.peak_key_loads.fill(0);
         self.summary[Metric::DbDuplicates] = None;
         if self.groups.len() > 1 {
             for (_, figures) in &mut self.groups {

@@ -1,5 +1,6 @@
 //! A run, second by second.
 
+use super::Blame;
 use crate::units::Time;
 use itertools::{EitherOrBoth, Itertools};
 
@@ -11,6 +12,8 @@ pub struct Begun {
     pub failed: u64,
     /// Those that failed or exceeded the SLO.
     pub bad: u64,
+    /// What most of those are put down to.
+    pub blame: Option<Blame>,
     pub p50: Time,
     pub p99: Time,
     pub max: Time,

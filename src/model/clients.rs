@@ -5,8 +5,8 @@ use super::timers::{Deadline, RETRY};
 use super::traffic::Arrivals;
 use super::{Engine, JobId, Owner, Step, World};
 use crate::log::Line;
-use crate::metrics::Cause;
-use crate::scenario::{Setup, limits};
+use crate::metrics::Blame;
+use crate::scenario::{OnTimeout, Setup, limits};
 use crate::strategy::{Served, Value, Via};
 use crate::units::{Batched, Key, Random, Stream, Time};
 
@@ -19,12 +19,12 @@ const LOOK_AHEAD: usize = 12;
 #[derive(Clone, Copy)]
 pub struct Request {
     pub key: Key,
-    began: Time,
+    pub began: Time,
     /// How long its client thinks afterwards; zero if it does not come back.
     think: Time,
     retries: u8,
     /// What went wrong with its longest failed attempt, and how many nanoseconds that took.
-    setback: Option<Cause>,
+    setback: Option<Blame>,
     setback_took: f32,
 }
 
@@ -33,10 +33,12 @@ impl Request {
         self.retries > 0
     }
 
-    fn note_setback(&mut self, cause: Cause, took: Time) {
-        if self.setback.is_none() || took.0 as f32 > self.setback_took {
-            (self.setback, self.setback_took) = (Some(cause), took.0 as f32);
+    /// Gives the blame of the longest attempt so far.
+    fn note_setback(&mut self, blame: Blame, took: Time) -> Blame {
+        if took.0 as f32 > self.setback_took {
+            (self.setback, self.setback_took) = (Some(blame), took.0 as f32);
         }
+        *self.setback.get_or_insert(blame)
     }
 }
 
@@ -145,7 +147,7 @@ impl<E: Engine> World<E> {
 
     /// Gives a job's client its result. An answer, a timeout and a crash all come here, and the first wins.
     #[inline(always)]
-    pub fn end_attempt(&mut self, id: JobId, result: Result<Served, Cause>) {
+    pub fn end_attempt(&mut self, id: JobId, result: Result<Served, Blame>) {
         let job = &mut self.jobs[id];
         let (Some(mut request), started, row) = (job.owner.take_request(), job.started, job.first_read.row) else {
             return;
@@ -155,19 +157,18 @@ impl<E: Engine> World<E> {
         }
         match result {
             Ok(served) => {
-                if self.now - request.began > self.clients.slo {
-                    request.note_setback(self.cause_of_delay(id), self.now - started);
-                }
-                self.deliver(request, served, row, self.now);
+                let is_slow = self.now - request.began > self.clients.slo;
+                let blame = is_slow.then(|| request.note_setback(self.blame_delay(id), self.now - started));
+                self.deliver(request, served, row, self.now, blame);
             }
-            Err(cause) => self.attempt_failed(request, cause, self.now - started),
+            Err(blame) => self.attempt_failed(request, blame, self.now - started),
         }
     }
 
     /// The one place where a client gets an answer, and so where answers are counted. `row` is the row as of the
-    /// attempt's first read. `at` may lie ahead, if nothing can come between.
+    /// attempt's first read. `at` may lie ahead, if nothing can come between. A slow request has a `blame`.
     #[inline(always)]
-    pub(super) fn deliver(&mut self, request: Request, served: Served, row: Value, at: Time) {
+    pub(super) fn deliver(&mut self, request: Request, served: Served, row: Value, at: Time, blame: Option<Blame>) {
         let answers = &mut self.recorder.answers;
         if served.value < row {
             answers.outdated += 1;
@@ -177,7 +178,7 @@ impl<E: Engine> World<E> {
         if served.stale_by > answers.max_staleness {
             answers.max_staleness = served.stale_by;
         }
-        self.end_request(request, at, true);
+        self.end_request(request, at, true, blame);
     }
 
     /// In real time, herdsim itself may be late in sending a request.
@@ -188,21 +189,23 @@ impl<E: Engine> World<E> {
         evidence.distorted += u64::from(lag > TOLERATED_LAG.max(latency.times(0.5)));
     }
 
-    pub(super) fn time_out(&mut self, id: JobId) {
+    /// Fails the attempt, and says whether its client cancels.
+    pub fn time_out(&mut self, id: JobId) -> bool {
         self.recorder.evidence.client_timeouts += 1;
-        self.end_attempt(id, Err(self.cause_of_delay(id)));
+        self.end_attempt(id, Err(self.blame_delay(id)));
+        self.setup.fields.clients.on_timeout == OnTimeout::Cancel
     }
 
     /// Retries the request after its backoff, or ends it if it has no retries left or the budget is spent.
     #[inline(never)]
-    pub(super) fn attempt_failed(&mut self, mut request: Request, cause: Cause, took: Time) {
-        request.note_setback(cause, took);
+    pub(super) fn attempt_failed(&mut self, mut request: Request, blame: Blame, took: Time) {
+        let blame = request.note_setback(blame, took);
         let Some(&factor) = self.clients.backoff_factors.get(usize::from(request.retries)) else {
-            return self.end_request(request, self.now, false);
+            return self.end_request(request, self.now, false, Some(blame));
         };
         if self.clients.budget.as_mut().is_some_and(|budget| !budget.spend(self.now.second(), &self.recorder)) {
             self.recorder.evidence.retries_denied += 1;
-            return self.end_request(request, self.now, false);
+            return self.end_request(request, self.now, false, Some(blame));
         }
         let pause = self.setup.fields.clients.backoff.draw(&mut self.clients.backoff).times(factor);
         self.timers.push(RETRY, self.now + pause.min(limits::BACKOFF), request);
@@ -215,8 +218,8 @@ impl<E: Engine> World<E> {
     }
 
     #[inline(always)]
-    fn end_request(&mut self, request: Request, at: Time, succeeded: bool) {
-        self.recorder.request_ended(request.key, request.began, at, succeeded, request.setback);
+    fn end_request(&mut self, request: Request, at: Time, succeeded: bool, blame: Option<Blame>) {
+        self.recorder.request_ended(request.key, request.began, at, succeeded, blame);
         self.clients.open -= 1;
         self.clients.last_outcome = self.clients.last_outcome.max(at);
         if request.think > Time::ZERO {

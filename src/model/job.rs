@@ -1,7 +1,7 @@
 //! The one record of each attempt, refresh or warmer, from its start until its server has finished with it.
 
 use super::Request;
-use crate::metrics::Source;
+use crate::metrics::{Blame, Source};
 use crate::strategy::{Answer, Polled, Purpose, Served, Token, Value, Verdict};
 use crate::units::{Key, Time};
 
@@ -18,6 +18,7 @@ pub struct Job {
     spent: Spent,
     /// What it has read, loaded or been woken with, until the reply or the layer that it waits for takes it.
     pub answer: Option<Answer>,
+    pub thread_wait: ThreadWait,
     pub first_read: FirstRead,
     pub load: Load,
     pub route: Route,
@@ -85,6 +86,15 @@ impl Spent {
     }
 }
 
+/// Written by `servers/threads.rs`, if the job waits for a thread.
+#[derive(Clone, Copy, Default)]
+pub struct ThreadWait {
+    /// Whether its key was fresh in the cache when it came.
+    pub would_have_hit: bool,
+    /// What the threads' holders waited for; `None` if that was only their first reads.
+    pub holders: Option<Blame>,
+}
+
 /// Written by `servers/reading.rs`.
 #[derive(Clone, Copy, Default)]
 pub struct FirstRead {
@@ -113,14 +123,16 @@ impl OldEntry {
 /// Written by `servers/loading.rs` and the database.
 #[derive(Clone, Copy, Default)]
 pub struct Load {
-    /// Whether the job has gone on from its first read.
-    pub has_begun: bool,
+    /// When the job went on from its first read, if it has.
+    pub began: Option<Time>,
     pub purpose: Purpose,
     pub source: Source,
     pub stores_nothing: bool,
     pub query_sent: Time,
     /// The row at that moment.
     pub version: Value,
+    /// How many nanoseconds that query takes on an idle database.
+    pub work: f32,
 }
 
 /// A job's place among the strategy's layers, as bit sets with the outermost layer lowest.

@@ -18,7 +18,7 @@ impl JobId {
 /// Names one wait of one job. A reply, a deadline and a crash may all be on their way to end that wait: the first
 /// redeems the ticket, and the rest find it void. So nothing ever has to be taken out of a queue.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Ticket(u64);
+pub struct Ticket(pub(super) u64);
 
 // `generation << 32 | job`. Two fields would be stored apart and loaded together, which stalls the processor.
 impl Ticket {

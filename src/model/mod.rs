@@ -11,6 +11,7 @@ mod clients;
 mod database;
 mod job;
 mod jobs;
+mod memory;
 mod servers;
 mod service;
 mod timers;

@@ -4,7 +4,7 @@ use super::timers::{CACHE_REPLY, Deadline, Due, LOCK_TRY, POLL, Poller, QUERY_FA
 use super::traffic::Extra;
 use super::{Edge, Engine, JobId, Request, RunError, World};
 use crate::metrics::Outcome;
-use crate::scenario::{CacheFault, DatabaseFault, Effect, OnTimeout, ServerFault};
+use crate::scenario::{CacheFault, DatabaseFault, Effect, ServerFault};
 use crate::strategy::{Answer, Error};
 use crate::units::Key;
 
@@ -19,8 +19,8 @@ pub trait Service {
     fn arrive(&mut self);
     /// Takes on one attempt, and sooner or later gives the world its result.
     fn serve(&mut self, request: Request);
-    /// A job's client has timed out, and cancels.
-    fn cancel(&mut self, job: JobId);
+    /// A job's client has waited for as long as it will. The service must call [`World::time_out`].
+    fn time_out(&mut self, job: JobId);
     fn query_ended(&mut self, job: JobId, answer: Answer);
     fn timer_fired(&mut self, timer: ServerTimer);
     fn invalidate(&mut self, key: Key);
@@ -95,12 +95,7 @@ fn miss_deadline(service: &mut impl Service) -> Option<()> {
     let world = service.world();
     let (kind, ticket) = world.timers.take_deadline(&world.jobs)?;
     match kind {
-        Deadline::Client => {
-            world.time_out(ticket.job());
-            if world.setup.fields.clients.on_timeout == OnTimeout::Cancel {
-                service.cancel(ticket.job());
-            }
-        }
+        Deadline::Client => service.time_out(ticket.job()),
         Deadline::Fallback => service.timer_fired(ServerTimer::FallbackDue(ticket.job())),
         Deadline::Renewal => service.timer_fired(ServerTimer::RenewalDue(ticket.job())),
         Deadline::Waiter => world.jobs.redeem(ticket).map(|job| service.timer_fired(ServerTimer::WaitEnded(job)))?,

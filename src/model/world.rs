@@ -1,14 +1,14 @@
 //! What every back end has: a clock, the clients, the events, the database and the record of it all.
 
 use super::Engine;
-use super::blame::StuckLocks;
+use super::blame::Leaders;
 use super::cache::StartingEntries;
 use super::clients::Clients;
 use super::database::Database;
 use super::jobs::Jobs;
 use super::timers::{Due, Timers};
 use super::traffic::{Events, Keyspace};
-use crate::metrics::{Outcome, Recorder};
+use crate::metrics::{Coverage, Outcome, Recorder};
 use crate::scenario::{Event, Setup, When, limits};
 use crate::units::{Time, words::grouped};
 use std::{rc::Rc, sync::Arc};
@@ -29,14 +29,14 @@ pub struct World<E> {
     pub(super) clients: Clients,
     pub(super) events: Events,
     pub(super) database: Database<E>,
-    pub(super) stuck_locks: StuckLocks,
+    pub(super) leaders: Leaders,
     duration: Time,
     /// Once work has piled up, requests may have been left unsent.
     error: Option<RunError>,
 }
 
 impl<E: Engine> World<E> {
-    pub fn new(setup: &Arc<Setup>, seed: u64, engine: E) -> Self {
+    pub fn new(setup: &Arc<Setup>, seed: u64, engine: E) -> Result<Self, RunError> {
         let fields = &setup.fields;
         let start_of = |event: &Event| match event.at {
             When::At(at) => at,
@@ -45,23 +45,27 @@ impl<E: Engine> World<E> {
                 (expires - event.before).max(Time::ZERO)
             }
         };
+        let keys = Rc::new(Keyspace::new(&fields.keys));
+        let hottest_ids = (0..fields.keys.len()).filter_map(|group| keys.with_rank(group, 1)).map(|key| key.id);
+        let coverage = Coverage::new(hottest_ids.zip(setup.requirements().iter().cloned()));
+        let mean_queries = fields.keys.iter().map(|group| group.query.mean().as_secs()).collect();
         let mut world = Self {
             setup: setup.clone(),
             seed,
-            keys: Keyspace::new(&fields.keys).into(),
+            keys,
             jobs: Jobs::default(),
-            recorder: Recorder::new(fields.duration, fields.slo, fields.keys.iter().map(|group| group.count.0 as u32)),
+            recorder: Recorder::new(fields.duration, fields.slo, mean_queries, coverage),
             now: Time::ZERO,
             timers: Timers::default(),
             clients: Clients::new(setup, seed),
             events: Events::new(setup, setup.events.iter().map(start_of).collect(), seed),
-            database: Database::new(setup, seed, engine),
-            stuck_locks: StuckLocks::default(),
+            database: Database::new(setup, seed, engine)?,
+            leaders: Leaders::new(setup),
             duration: fields.duration,
             error: None,
         };
         world.note_events();
-        world
+        Ok(world)
     }
 
     #[inline]
@@ -121,6 +125,6 @@ impl<E: Engine> World<E> {
         self.health()?;
         self.recorder.evidence.event_times = self.events.starts.clone();
         let end = self.duration.max(self.clients.last_outcome());
-        Ok(self.recorder.finish(end, &self.setup.group_names(), self.setup.hot_groups()))
+        Ok(self.recorder.finish(end, &self.setup.group_names()))
     }
 }

@@ -4,7 +4,14 @@ use crate::scenario::{KeyGroup, Setup};
 use crate::units::Time;
 
 /// HTTP caches round an expiry to the second, and a refresh in the background takes a moment to start.
-const LEEWAY: Time = Time::secs(1);
+pub const LEEWAY: Time = Time::secs(1);
+
+/// Of a load.
+pub enum Timing {
+    /// The entry was still fresh.
+    Early,
+    Due,
+}
 
 /// The hottest key of one group.
 pub struct Expiry {
@@ -26,9 +33,9 @@ impl Expiry {
         }
     }
 
-    pub fn load_began(&mut self, now: Time) {
+    pub fn load_began(&mut self, now: Time) -> Timing {
         self.was_missed |= self.asked_since.take().is_some_and(|asked| now > asked + LEEWAY);
-        self.due = None;
+        if self.due.take().is_some_and(|due| now + LEEWAY < due) { Timing::Early } else { Timing::Due }
     }
 
     pub fn answered(&mut self, now: Time, ttl: Time) {

@@ -19,7 +19,7 @@ pub use prepare::Waiting;
 pub use target::{Target, parse_headers};
 
 use crate::failure::Failure;
-use crate::metrics::{Gap, Metric, Mode, Outcome};
+use crate::metrics::{Gap, Metric, Mode, Outcome, Untested};
 use crate::model::{Cores, World};
 use crate::realtime::{Inbox, Post, WallClock, block_on, drive, interruptible, post};
 use crate::scenario::{Scenario, Setup};
@@ -67,7 +67,8 @@ impl Probe<'_> {
 
     pub fn run(&self, setup: &Arc<Setup>, seed: u64) -> Result<Outcome, Failure> {
         block_on(async {
-            let (world, (post, inbox)) = (World::new(setup, seed, Cores::new(setup)), post());
+            let (mut world, (post, inbox)) = (World::new(setup, seed, Cores::new(setup))?, post());
+            world.watch_leaders()?;
             let names = Rc::new(Names::new(world.keys.clone(), self.ids.clone()));
             let client = Rc::new(Client::new(setup.clone(), names.clone(), &self.targets, &self.headers, post.clone()));
             if let Some(relay) = &self.relay {
@@ -117,7 +118,7 @@ impl Probe<'_> {
         unless_cold(&world, &sightings.not_cold())?;
         let never_seen = expiries::never_seen(&expiries, &world.setup);
         if !never_seen.is_empty() {
-            outcome.mark_untested(Gap::ExpiryNeverSeen(never_seen));
+            outcome.mark_untested(Gap::of_groups(Untested::ExpiryNeverSeen, never_seen));
         }
         if sightings.unnamed > 0 && world.setup.key_count() > 1 {
             outcome.forget_queries_keys(sightings.unnamed);

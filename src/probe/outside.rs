@@ -1,10 +1,10 @@
 //! The model's side of a probe: its attempts go to the system under test, and its queries come from the origin.
 
 use super::client::Client;
-use super::expiries::Expiry;
+use super::expiries::{Expiry, LEEWAY, Timing};
 use super::news::{Fetched, News, Reply};
 use super::sightings::Sightings;
-use crate::metrics::{Cause, Found, Outcome, Source};
+use crate::metrics::{Blame, Cause, Found, Outcome, Source};
 use crate::model::{Cores, Edge, JobId, Owner, Request, RunError, ServerTimer, Service, Step, World};
 use crate::realtime::{Post, WallClock};
 use crate::scenario::{CacheFault, KeyGroup, ServerFault};
@@ -73,13 +73,18 @@ impl Outside {
         &self.world.setup.fields.keys[key.group as usize]
     }
 
+    /// From outside, one miss looks like another.
+    fn source_of(&self, key: Key) -> Source {
+        if self.group(key).is_cached() { Source::Absent } else { Source::Uncacheable }
+    }
+
     fn answered(&mut self, job: JobId, result: Fetched) {
         let (key, has_timed_out) = (self.world.jobs[job].key, self.world.jobs[job].owner.request().is_none());
         if result.is_ok() && must_be_loaded_first(self.group(key)) {
             self.sightings.answered_cold(key);
         }
         let served = result.as_ref().map(|&stale_by| Served { stale_by, ..Served::default() });
-        self.world.end_attempt(job, served.or(Err(Cause::BadAnswer)));
+        self.world.end_attempt(job, served.or(Err(Blame::new(Cause::BadAnswer, key.group, self.source_of(key)))));
         match result {
             _ if has_timed_out => {}
             Ok(Time::ZERO) => {}
@@ -92,13 +97,12 @@ impl Outside {
 
     fn query(&mut self, number: u64, named: Vec<Key>, reply: Reply) {
         let (key, now) = (self.sightings.queried(named), self.world.now());
-        if let Some(expiry) = self.expiry_of(key) {
-            expiry.load_began(now);
+        match self.expiry_of(key).map(|expiry| expiry.load_began(now)) {
+            Some(Timing::Early) => self.world.recorder.coverage.refreshed_early(key, now),
+            _ => self.world.recorder.coverage.found_unfresh(key, now - LEEWAY..=now),
         }
         let job = self.world.jobs.start(Owner::Server, key, 0, Step::Layer, now);
-        if !self.group(key).is_cached() {
-            self.world.jobs[job].load.source = Source::Uncacheable;
-        }
+        self.world.jobs[job].load.source = self.source_of(key);
         self.queries.insert(number, Query::Held(job));
         self.held.insert(job, (number, reply));
         if let Err(error) = self.world.send_query(job) {
@@ -141,6 +145,10 @@ impl Service for Outside {
         }
         self.sightings.asked(key, must_be_loaded_first(self.group(key)));
         let job = self.world.start_attempt(request, instance as u32, Step::Layer);
+        self.world.jobs[job].load.source = self.source_of(key);
+        if self.world.is_being_queried(key) {
+            self.world.recorder.coverage.found_unfresh(key, request.began..=request.began);
+        }
         let (client, post, ticket) = (self.client.clone(), self.post.clone(), self.world.jobs.ticket(job));
         let task = tokio::task::spawn_local(async move {
             let sent = Instant::now();
@@ -151,7 +159,10 @@ impl Service for Outside {
     }
 
     /// Dropping the task closes its connection, which is how HTTP/1.1 cancels.
-    fn cancel(&mut self, job: JobId) {
+    fn time_out(&mut self, job: JobId) {
+        if !self.world.time_out(job) {
+            return;
+        }
         if let Some(task) = self.attempts.remove(&job) {
             task.abort();
         }

@@ -199,11 +199,11 @@ fn still_breaks(advice: &Advice) -> Vec<String> {
         let is_stuck = trials.runs.iter().any(|(row, _)| row.summary[Metric::Recovered] == Some(0.0));
         let stuck = if is_stuck { " A run had not recovered by its end." } else { "" };
         let (share, seconds) = (percent(bad / requests), counted(seconds, "bad second", "bad seconds"));
-        lines.push(format!("{name}: {harm}, {share} of all, with {seconds}. Chiefly, {cause}.{stuck}"));
+        lines.push(format!("{name}: {harm}, {share} of all, with {seconds}. Chiefly, they {cause}.{stuck}"));
     }
     for cause in minor.iter().map(|(cause, _)| cause).unique() {
         let counts = listed(minor.iter().filter(|(own, _)| own == cause).map(|(_, count)| count));
-        lines.push(format!("Too few bad requests for a bad second: {counts}. Chiefly, {cause}."));
+        lines.push(format!("Too few bad requests for a bad second: {counts}. Chiefly, they {cause}."));
     }
     if lines.is_empty() { vec!["Nothing: no request failed or was slow in any of these faults.".into()] } else { lines }
 }

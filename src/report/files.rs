@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, IntoInnerError, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
@@ -14,6 +14,7 @@ pub const WRITTEN_BY_ADVISE: &str = "# Written by herdsim advise, which replaces
 pub enum Kind {
     /// A table of results with this column.
     Table(&'static str),
+    HistogramLog,
     Page,
     Junit,
     Scenario,
@@ -25,6 +26,7 @@ impl Kind {
     fn name(self) -> &'static str {
         match self {
             Self::Table(_) => "a table of results that herdsim wrote",
+            Self::HistogramLog => "a histogram log that herdsim wrote",
             Self::Page => "a report that herdsim wrote",
             Self::Junit => "a JUnit report",
             Self::Scenario => "empty",
@@ -41,6 +43,7 @@ impl Kind {
                 Self::Table(column) => {
                     start.lines().any(|line| ["scenario", "strategy", column].iter().all(|name| line.contains(name)))
                 }
+                Self::HistogramLog => start.starts_with(&super::histogram_log::FIRST_LINE.to_lowercase()),
                 Self::Page => start.contains(" · herdsim</title>"),
                 Self::Junit => start.trim_start().starts_with('<') && start.contains("<testsuite"),
                 Self::Scenario => false,
@@ -49,10 +52,11 @@ impl Kind {
     }
 }
 
-/// A file that is being written beside its destination. If it is dropped, the destination is untouched.
+/// A file that is being written beside its destination. It has no name until it is published, so however the
+/// process ends, the destination is untouched and nothing is left behind.
 pub struct Draft {
     destination: PathBuf,
-    file: BufWriter<NamedTempFile>,
+    file: BufWriter<File>,
 }
 
 impl Draft {
@@ -72,8 +76,7 @@ impl Draft {
                 return Err(io::Error::other(cause));
             }
             fs::create_dir_all(folder_of(&destination))?;
-            // tempfile's own files are private, and results should have the usual permissions.
-            tempfile::Builder::new().prefix(".herdsim-").make_in(folder_of(&destination), |path| File::create_new(path))
+            tempfile::tempfile_in(folder_of(&destination))
         };
         match create() {
             Ok(file) => Ok(Self { destination, file: BufWriter::with_capacity(1 << 16, file) }),
@@ -100,9 +103,21 @@ impl Draft {
         }
     }
 
+    /// Copies it to a name of its own, from which it can be renamed.
     fn finish(self) -> io::Result<(PathBuf, NamedTempFile)> {
-        let file = self.file.into_inner().map_err(|cause| cannot_write(&self.destination, cause.error()))?;
-        Ok((self.destination, file))
+        let Self { destination, file } = self;
+        let copy = || {
+            let mut file = file.into_inner().map_err(IntoInnerError::into_error)?;
+            // tempfile's own files are private, and results should have the usual permissions.
+            let mut named = tempfile::Builder::new()
+                .prefix(".herdsim-")
+                .make_in(folder_of(&destination), |path| File::create_new(path))?;
+            file.rewind()?;
+            io::copy(&mut file, named.as_file_mut())?;
+            Ok(named)
+        };
+        let named = copy().map_err(|cause| cannot_write(&destination, &cause))?;
+        Ok((destination, named))
     }
 
     /// Puts finished files of one folder in place together.

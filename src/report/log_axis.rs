@@ -17,8 +17,8 @@ pub struct LogAxis {
 impl LogAxis {
     /// An axis of at most `most_bins` over all the latencies; `None` if there are none.
     pub fn fitting(results: &Results, most_bins: usize) -> Option<Self> {
-        let latencies = results.contenders.iter().flat_map(|contender| contender.latencies.keys());
-        let (low, high) = latencies.map(|latency| latency.max(&FASTEST).0.ilog10()).minmax().into_option()?;
+        let latencies = results.contenders.iter().flat_map(|contender| contender.latencies.buckets());
+        let (low, high) = latencies.map(|(latency, _)| latency.max(FASTEST).0.ilog10()).minmax().into_option()?;
         let decades = (high + 1 - low) as usize;
         Some(Self { first: low, decades, bins_per_decade: most_bins / decades })
     }
@@ -35,10 +35,9 @@ impl LogAxis {
     pub fn counts(&self, contender: &Contender) -> Vec<u64> {
         let edges = (1..self.bins()).map(|bin| self.edge(bin)).collect_vec();
         let mut counts = vec![0; self.bins()];
-        contender
-            .latencies
-            .iter()
-            .for_each(|(latency, count)| counts[edges.partition_point(|edge| edge <= latency)] += count);
+        for (latency, count) in contender.latencies.buckets() {
+            counts[edges.partition_point(|&edge| edge <= latency)] += count;
+        }
         counts
     }
 }

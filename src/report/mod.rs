@@ -5,6 +5,7 @@ pub mod advice_files;
 pub mod capacity;
 mod document;
 pub mod files;
+mod histogram_log;
 pub mod html;
 pub mod junit;
 mod log_axis;

@@ -78,7 +78,10 @@ pub fn comparison(results: &Results) -> Vec<Block> {
     let replaced = &results.mode.replaced;
     let lag =
         results.contenders.iter().flat_map(|contender| &contender.runs).map(|(_, evidence)| evidence.worst_lag).max();
+    let added =
+        results.scenario.strategies().skip(results.scenario.asked).map(|name| format!("`{name}`")).collect_vec();
     let notes = [
+        (!added.is_empty()).then(|| format!("The gate's checks need {}, which ran too.", listed(&added))),
         defaults(results),
         (!replaced.is_empty()).then(|| format!("Replaced by the real system: {}.", listed(replaced))),
         lag.filter(|lag| *lag > Time::millis(10)).map(|lag| {

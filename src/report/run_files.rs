@@ -1,6 +1,7 @@
 //! The files of a run.
 
 use super::files::{Draft, Kind};
+use super::histogram_log::HistogramLog;
 use super::records::{Records, group_columns, group_values, summary_columns, summary_values};
 use crate::experiment::{Results, Run};
 use crate::failure::{Failure, unless_interrupted};
@@ -10,11 +11,12 @@ use std::io::Write;
 use std::path::Path;
 
 pub const PAGE: &str = "report.html";
-pub const FILES: [(&str, Kind); 5] = [
+pub const FILES: [(&str, Kind); 6] = [
     ("summary.csv", Kind::Table("seed")),
     ("groups.csv", Kind::Table("group")),
     ("timeline.csv", Kind::Table("second")),
     ("latency.csv", Kind::Table("latency")),
+    ("latency.hlog", Kind::HistogramLog),
     (PAGE, Kind::Page),
 ];
 
@@ -23,15 +25,22 @@ pub struct RunFiles {
     groups: Draft,
     timeline: Draft,
     latency: Draft,
+    histogram_log: HistogramLog<Draft>,
     report: Draft,
 }
 
 impl RunFiles {
     pub fn open(folder: &Path) -> Result<Self, Failure> {
-        let [summary, groups, timeline, latency, report] =
+        let [summary, groups, timeline, latency, histogram_log, report] =
             FILES.map(|(name, kind)| Draft::open(folder.join(name), kind));
-        let mut files =
-            Self { summary: summary?, groups: groups?, timeline: timeline?, latency: latency?, report: report? };
+        let mut files = Self {
+            summary: summary?,
+            groups: groups?,
+            timeline: timeline?,
+            latency: latency?,
+            histogram_log: HistogramLog::new(histogram_log?)?,
+            report: report?,
+        };
         let columns =
             "second,requests,failed,hits,stale,misses,db_queries,db_peak_load,cache_ops,p50_ms,p99_ms,max_ms,retries";
         writeln!(files.timeline, "scenario,strategy,seed,{columns}")?;
@@ -71,13 +80,13 @@ impl RunFiles {
             line.count(Some(activity.retries));
             self.timeline.write_all(line.end())?;
         }
-        for &(latency, count) in &outcome.latencies {
+        for (latency, count) in outcome.latencies.buckets() {
             line.start(&names);
             line.millis(Some(latency));
             line.count(Some(count));
             self.latency.write_all(line.end())?;
         }
-        Ok(())
+        Ok(self.histogram_log.add(setup, &outcome.latencies)?)
     }
 
     pub fn publish(mut self, results: &Results, html: &str) -> Result<(), Failure> {
@@ -85,7 +94,14 @@ impl RunFiles {
         Records::csv(&mut self.groups, &group_columns())?.write_all(results.rows().flat_map(group_values))?;
         self.report.write_all(html.as_bytes())?;
         unless_interrupted()?;
-        Ok(Draft::publish([self.timeline, self.latency, self.groups, self.report, self.summary])?)
+        Ok(Draft::publish([
+            self.timeline,
+            self.latency,
+            self.histogram_log.out,
+            self.groups,
+            self.report,
+            self.summary,
+        ])?)
     }
 }
 

@@ -8,8 +8,9 @@ use crate::units::words::{counted, names_by_fact, signed_percent};
 use itertools::Itertools;
 
 const NOT_TESTED: &str = "NOT TESTED";
+const UNCLEAR: &str = "unclear";
 pub const JUDGED_NOTHING: &str = "every check is for a strategy that did not run, and no baseline covers the rest. \
-    Run those strategies, add a --check, or leave the gate out with --set gate={}";
+    Add a --check, or leave the gate out with --set gate={}";
 
 /// The gate's result in a few words.
 pub fn headline(standing: Standing) -> &'static str {
@@ -125,6 +126,7 @@ pub fn lines(comparison: &Comparison) -> Vec<Line<'_>> {
         Direction::Worse | Direction::Collapsed { .. } => ("REGRESSED", Tone::Bad),
         Direction::Better => ("improved", Tone::Good),
         Direction::WithinNoise => ("noise", Tone::Faint),
+        Direction::Unclear => (UNCLEAR, Tone::Plain),
         Direction::Unmeasured => ("unmeasured", Tone::Faint),
     };
     let changes = changes.iter().map(|change| (word(change).0, word(change).1, Some(change)));
@@ -153,9 +155,11 @@ fn baseline(comparisons: &[Comparison], tolerance: Share) -> Vec<Block> {
     }
     let untested = table.rows.iter().filter(|row| row[0].text == NOT_TESTED).count();
     let regressions = table.rows.iter().filter(|row| row[0].tone == Tone::Bad).count() - untested;
+    let unclear = table.rows.iter().filter(|row| row[0].text == UNCLEAR).count();
     let tally = [
         (regressions > 0).then(|| counted(regressions as f64, "regression", "regressions")),
         (untested > 0).then(|| format!("{untested} not tested")),
+        (unclear > 0).then(|| format!("{unclear} unclear")),
     ];
     let tally = tally.into_iter().flatten().pad_using(1, |_| "no regression".into()).join(", ");
     let heading = Block::Heading(format!("Baseline: {tally} (tolerance {})", String::from(tolerance)));
@@ -180,6 +184,14 @@ fn note(Comparison { strategy, outcome, .. }: &Comparison) -> Option<(String, To
         return Some((
             format!("{strategy} collapsed in {runs} of {of}, as it never did in the baseline's {before}.{doubt}"),
             Tone::Bad,
+        ));
+    }
+    if changes.iter().any(|change| change.direction == Direction::Unclear) {
+        let before = counted(*before as f64, "run", "runs");
+        let remedy = "To settle it, make the baseline again with --runs 10";
+        return Some((
+            format!("What is unclear got worse, but a baseline of {before} cannot tell that from noise. {remedy}."),
+            Tone::Plain,
         ));
     }
     let note = if *more > 0 {

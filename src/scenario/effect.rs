@@ -20,6 +20,16 @@ pub enum Rush {
     Surge { rate: f64, ramp: Time },
 }
 
+impl Rush {
+    /// The most requests that it adds in a second.
+    pub fn per_second(self) -> f64 {
+        match self {
+            Self::Burst { requests, over } => requests as f64 / over.as_secs().max(1.0),
+            Self::Surge { rate, .. } => rate,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CacheFault {
     Flush {

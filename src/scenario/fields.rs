@@ -59,13 +59,6 @@ pub struct Fields {
     pub gate: BTreeMap<String, Vec<String>>,
 }
 
-impl Fields {
-    /// Whether a client's timeout keeps its attempt's load out of the cache.
-    pub fn timeouts_cancel_loads(&self) -> bool {
-        self.clients.on_timeout == OnTimeout::Cancel && self.servers.on_cancel != OnCancel::Finish
-    }
-}
-
 /// Who sends requests. Give `rate`, or `count` and `think`, or `log`.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -172,7 +165,7 @@ pub struct KeyGroup {
     pub invalidations: Number,
     #[serde(default)]
     pub on_invalidate: OnInvalidate,
-    /// If true, the group is not under test: a gate may pass though its hottest key is never loaded.
+    /// If true, the group is not under test: a gate may pass though its keys are never loaded.
     #[serde(default)]
     pub background: bool,
     /// For `probe`: what its origin adds to Cache-Control after max-age, such as "stale-while-revalidate=60".

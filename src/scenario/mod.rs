@@ -9,6 +9,7 @@ mod overrides;
 mod popularity;
 mod presets;
 mod replay;
+mod requirements;
 mod schema;
 mod selection;
 mod setup;
@@ -50,6 +51,8 @@ pub struct Scenario {
     pub(crate) plain: Arc<Setup>,
     /// One for each strategy that runs.
     pub(crate) setups: Vec<Arc<Setup>>,
+    /// So many of them were asked for. The rest run for the checks.
+    pub(crate) asked: usize,
     pub(crate) rules: Vec<Rule>,
     /// The part of `[gate]` that applies to them.
     gate: BTreeMap<String, Vec<String>>,

@@ -1,11 +1,9 @@
-//! How a scenario's requests fall on its keys, and which keys are hot enough to stampede.
+//! How a scenario's requests fall on its keys.
 
 use super::{Event, KeyGroup, Rush, Setup, Traffic, When};
 use crate::units::Time;
 use std::ops::Range;
 
-/// A group is hot if this many requests for its hottest key can arrive during one query.
-const HOT: f64 = 5.0;
 /// A band spans at most this fraction of its first rank.
 const BAND_RATIO: u32 = 128;
 
@@ -76,19 +74,13 @@ impl Setup {
         }
     }
 
-    /// The groups that a run must test.
-    pub fn hot_groups(&self) -> &[usize] {
-        let is_hot = |&index: &usize| !self.fields.keys[index].background && self.heat(index) >= HOT * (1.0 - 1e-9);
-        self.hot_groups.get_or_init(|| (0..self.fields.keys.len()).filter(is_hot).collect())
-    }
-
     /// The most requests that a group's hottest key gets during one query.
     pub fn heat(&self, group: usize) -> f64 {
         self.most_requests_in_a_query(group) * self.fields.keys[group].bands()[0].share
     }
 
     /// The group's highest request rate, times its mean query.
-    fn most_requests_in_a_query(&self, group: usize) -> f64 {
+    pub fn most_requests_in_a_query(&self, group: usize) -> f64 {
         let (query, duration) = (self.fields.keys[group].query.mean(), self.fields.duration);
         let mut changes = Vec::new();
         for event in self.events.iter().filter(|event| event.group.is_none_or(|named| named == group)) {
@@ -115,7 +107,7 @@ impl Setup {
 }
 
 /// The most requests that an event sends during one query, and for how long it sends.
-fn extra_requests(event: &Event, query: Time, duration: Time) -> Option<(f64, Time)> {
+pub(super) fn extra_requests(event: &Event, query: Time, duration: Time) -> Option<(f64, Time)> {
     let part = |part: Time, whole: Time| (part.as_nanos() / whole.max(Time::TICK).as_nanos()).min(1.0);
     Some(match event.rush()? {
         Rush::Burst { requests, over } => (requests as f64 * part(query, over), over.max(query)),

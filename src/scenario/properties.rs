@@ -7,10 +7,23 @@ use crate::gate::Standing;
 use crate::units::Time;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngSeed, TestRunner};
+use std::cell::Cell;
 
 pub fn seeded() -> ProptestConfig {
     ProptestConfig { cases: 1_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() }
+}
+
+/// For a property of the inputs that are accepted, which says whether this one was. It also fails if fewer than `least`
+/// were, since then it proves little.
+pub fn holds_where_accepted<S: Strategy>(inputs: S, least: usize, property: impl Fn(S::Value) -> bool) {
+    let accepted = Cell::new(0);
+    let result = TestRunner::new(seeded()).run(&inputs, |input| {
+        accepted.set(accepted.get() + usize::from(property(input)));
+        Ok(())
+    });
+    result.unwrap();
+    assert!(accepted.get() >= least, "only {} inputs were accepted", accepted.get());
 }
 
 /// Values at and past every edge, and some noise.
@@ -35,57 +48,65 @@ fn leaf_paths(value: &toml::Value, path: &str) -> Vec<String> {
 }
 
 proptest! {
-    #![proptest_config(seeded())]
+#![proptest_config(seeded())]
 
-    #[test]
-    fn a_damaged_file_is_read_or_refused_by_name(template in select(TEMPLATES), at: Index, cut in 0..12usize, with in awkward_value()) {
-        let mut text: Vec<char> = template.1.chars().collect();
-        let at = at.index(text.len());
-        text.splice(at..(at + cut).min(text.len()), with.chars());
-        match Source::new("s", "s.toml", &String::from_iter(text)).scenario(&Selection::default()) {
-            Ok(scenario) => prop_assert!(Scenario::parse("again", &scenario.to_toml()).is_ok()),
-            Err(error) => prop_assert!(error.to_string().starts_with("s.toml:")),
+#[test]
+fn a_damaged_file_is_read_or_refused_by_name(template in select(TEMPLATES), at: Index, cut in 0..12usize, with in awkward_value()) {
+    let mut text: Vec<char> = template.1.chars().collect();
+    let at = at.index(text.len());
+    text.splice(at..(at + cut).min(text.len()), with.chars());
+    match Source::new("s", "s.toml", &String::from_iter(text)).scenario(&Selection::default()) {
+        Ok(scenario) => prop_assert!(Scenario::parse("again", &scenario.to_toml()).is_ok()),
+        Err(error) => prop_assert!(error.to_string().starts_with("s.toml:")),
+    }
+}
+
+#[test]
+fn any_field_takes_any_value_or_says_why_not(field: Index, value in awkward_value()) {
+    let scenario = Scenario::parse("s", SMALL).unwrap();
+    let paths = leaf_paths(&toml::Value::try_from(&*scenario.fields).unwrap(), "");
+    match scenario.with(&format!("{}={value}", field.get(&paths))) {
+        Ok(changed) => {
+            let outcome = crate::simulate(&changed, changed.strategies().next().unwrap(), 1).unwrap();
+            prop_assert!(crate::Metric::ALL.iter().filter_map(|&metric| outcome.get(metric)).all(|value| value.is_finite() && value >= 0.0));
         }
+        Err(error) => prop_assert!(error.to_string().starts_with("s:")),
     }
+}
 
-    #[test]
-    fn any_field_takes_any_value_or_says_why_not(field: Index, value in awkward_value()) {
-        let scenario = Scenario::parse("s", SMALL).unwrap();
-        let paths = leaf_paths(&toml::Value::try_from(&*scenario.fields).unwrap(), "");
-        match scenario.with(&format!("{}={value}", field.get(&paths))) {
-            Ok(changed) => {
-                let outcome = crate::simulate(&changed, changed.strategies().next().unwrap(), 1).unwrap();
-                prop_assert!(crate::Metric::ALL.iter().filter_map(|&metric| outcome.get(metric)).all(|value| value.is_finite() && value >= 0.0));
-            }
-            Err(error) => prop_assert!(error.to_string().starts_with("s:")),
-        }
-    }
+#[test]
+fn a_duration_reads_back_as_it_is_written(nanos in 0..=Time::LONGEST.0, zeros in 0..12u32) {
+    let time = Time(nanos / 10i64.pow(zeros) * 10i64.pow(zeros));
+    prop_assert_eq!(time.to_string().parse(), Ok(time));
+}
 
-    #[test]
-    fn any_path_is_followed_or_refused(path in "(keys|events|clients|gate|strategy|variants|a|0|7|ttl|\"|)(\\.(a|0|7|ttl|think|mean|\"|)){0,3}") {
-        if let Ok(changed) = Scenario::parse("s", SMALL).unwrap().with(&format!("{path}=7s")) {
-            prop_assert!(changed.to_toml().contains("\"7s\""));
-        }
-    }
+}
 
-    #[test]
-    fn a_duration_reads_back_as_it_is_written(nanos in 0..=Time::LONGEST.0, zeros in 0..12u32) {
-        let time = Time(nanos / 10i64.pow(zeros) * 10i64.pow(zeros));
-        prop_assert_eq!(time.to_string().parse(), Ok(time));
-    }
+#[test]
+fn any_path_is_followed_or_refused() {
+    let paths = "(keys|events|clients|gate|strategy|variants|a|0|7|ttl|\"|)(\\.(a|0|7|ttl|think|mean|\"|)){0,3}|keys\\.[a0]\\.(ttl|query|mean)(\\.mean)?";
+    holds_where_accepted(paths, 100, |path| {
+        let changed = Scenario::parse("s", SMALL).unwrap().with(&format!("{path}=7s"));
+        changed.inspect(|changed| assert!(changed.to_toml().contains("\"7s\""))).is_ok()
+    });
+}
 
-    #[test]
-    fn of_a_check_and_its_opposite_exactly_one_holds(name in "p99|error_rate|hits|a.misses|\\PC{0,5}", limit in awkward_value(), of in "( of none| of|)", strict: bool) {
+#[test]
+fn of_a_check_and_its_opposite_exactly_one_holds() {
+    let inputs = ("p99|error_rate|hits|a.misses|\\PC{0,5}", awkward_value(), "( of none| of|)", any::<bool>());
+    holds_where_accepted(inputs, 20, |(name, limit, of, strict)| {
         let scenario = Scenario::parse("s", SMALL).unwrap();
         let [below, above] = if strict { ["<", ">="] } else { ["<=", ">"] };
         let checks = [below, above].map(|operator| format!("{name} {operator} {limit}{of}"));
-        if let Ok(gated) = scenario.source.scenario(&Selection { checks: checks.into(), ..Selection::default() }) {
-            let rows: Vec<_> = Trial::all(&gated).map(|trial| trial.summarise(&|_| ()).unwrap()).collect();
-            let mut standings: Vec<_> = gated.rules.iter().map(|rule| rule.judge(&rows).standing).collect();
-            standings.sort();
-            prop_assert_eq!(standings, [Standing::Passed, Standing::Failed]);
-        }
-    }
+        let Ok(gated) = scenario.source.scenario(&Selection { checks: checks.into(), ..Selection::default() }) else {
+            return false;
+        };
+        let rows: Vec<_> = Trial::all(&gated).map(|trial| trial.summarise(&|_| ()).unwrap()).collect();
+        let mut standings: Vec<_> = gated.rules.iter().map(|rule| rule.judge(&rows).standing).collect();
+        standings.sort();
+        assert_eq!(standings, [Standing::Passed, Standing::Failed]);
+        true
+    });
 }
 
 const SMALL: &str = "duration = '2s'\nstrategies = ['mutex+distributed-lock+swr+xfetch+jitter+prewarm']\nclients = { rate = 20, retries = 1 }

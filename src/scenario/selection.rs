@@ -22,10 +22,14 @@ pub struct Selection {
     pub label: Option<String>,
     /// Leave out the file's `[gate]`.
     pub without_gate: bool,
+    /// A baseline will judge the rows, so the file's gate need not.
+    pub has_baseline: bool,
 }
 
 pub(super) struct Selected {
     pub setups: Vec<Setup>,
+    /// So many of them were asked for. The rest run for the checks.
+    pub asked: usize,
     pub rules: Vec<Rule>,
     /// The part of the file's `[gate]` that applies.
     pub gate: BTreeMap<String, Vec<String>>,
@@ -63,9 +67,19 @@ impl Selection {
         if let Some(label) = &self.label {
             setups = vec![plain.labelled(label)];
         }
-        let rows = setups.clone();
-        let reader =
-            RuleReader { names, rows, is_probe: self.label.is_some(), may_skip: narrowed || self.strategies.is_some() };
+        let (asked, may_skip) = (setups.len(), narrowed || self.strategies.is_some());
+        if may_skip && !self.without_gate && !self.has_baseline && self.label.is_none() {
+            // A gate must judge something. A name that does not resolve is reported below.
+            let gated = plain.fields.gate.iter().filter(|(_, checks)| !checks.is_empty());
+            let gated = gated
+                .filter_map(|(name, _)| names.resolve(name).ok())
+                .unique_by(|setup| identity(setup.name()))
+                .collect_vec();
+            if gated.iter().all(|setup| find(&setups, setup.name()).is_none()) {
+                setups.extend(gated);
+            }
+        }
+        let reader = RuleReader { names, rows: setups.clone(), asked, is_probe: self.label.is_some(), may_skip };
 
         let (mut rules, mut gate) = (Vec::new(), BTreeMap::new());
         for (name, checks) in &plain.fields.gate {
@@ -96,7 +110,7 @@ impl Selection {
                 setups.extend(reader.names.resolve(other));
             }
         }
-        Ok(Selected { setups, rules, gate })
+        Ok(Selected { setups, asked, rules, gate })
     }
 }
 
@@ -127,6 +141,8 @@ impl Names<'_> {
 struct RuleReader<'a> {
     names: Names<'a>,
     rows: Vec<Setup>,
+    /// So many of the rows were asked for. The rest run only for the file's gate.
+    asked: usize,
     is_probe: bool,
     /// Whether the command line left strategies out, so that the file's checks of absent ones are no mistake.
     may_skip: bool,
@@ -176,7 +192,7 @@ impl RuleReader<'_> {
         match splits.find(|(subject, _)| self.row(subject).is_ok()).or(text.split_once(':').filter(|_| !is_about_group))
         {
             Some((subject, check)) => Ok(vec![self.rule(self.row(subject)?, check, false)?]),
-            None => self.rows.iter().map(|row| self.rule(row, text, false)).collect(),
+            None => self.rows[..self.asked].iter().map(|row| self.rule(row, text, false)).collect(),
         }
     }
 }

@@ -1,8 +1,10 @@
 //! One row of a comparison: a strategy, and the system and traffic that it meets.
 
 use super::{CacheFault, Effect, Event, Fields, KeyGroup, Override, Preset, Replay, Scope, Start, Traffic};
+use crate::metrics::Requirement;
 use crate::strategy::Strategy;
 use crate::units::Time;
+use itertools::Itertools;
 use std::sync::{Arc, OnceLock};
 
 /// All that a run needs but its seed.
@@ -16,7 +18,7 @@ pub struct Setup {
     /// `None` unless it is a variant or a preset.
     pub variation: Option<Variation>,
     pub(super) total_weight: f64,
-    pub(super) hot_groups: Arc<OnceLock<Vec<usize>>>,
+    pub(super) requirements: Arc<OnceLock<Vec<Requirement>>>,
 }
 
 /// How a variant was written.
@@ -41,7 +43,7 @@ impl Setup {
             traffic,
             events: events.into(),
             variation: None,
-            hot_groups: Arc::default(),
+            requirements: Arc::default(),
         }
     }
 
@@ -119,8 +121,12 @@ impl Setup {
 
     /// The names of the hot groups that stay in the cache from start to end, unless a defence acts early.
     pub fn hot_groups_never_missed(&self) -> Vec<String> {
-        let never_missed = self.hot_groups().iter().filter(|&&index| !self.group_could_miss(index, Time::ZERO));
-        never_missed.map(|&index| self.fields.keys[index].name.clone()).collect()
+        let never_missed = self
+            .requirements()
+            .iter()
+            .positions(|group| group.is_hot)
+            .filter(|&index| !self.group_could_miss(index, Time::ZERO));
+        never_missed.map(|index| self.fields.keys[index].name.clone()).collect()
     }
 
     /// Its entries may expire `sooner` than their TTL.

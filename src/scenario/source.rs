@@ -94,7 +94,7 @@ impl Source {
             validate::whole(setup).map_err(|error| error.of(setup))?;
         }
         let narrowed = self.overrides.iter().any(|change| change.field.starts_with("strategies"));
-        let Selected { setups, rules, gate } = selection.apply(&plain, &common, &variants, narrowed)?;
+        let Selected { setups, asked, rules, gate } = selection.apply(&plain, &common, &variants, narrowed)?;
         for setup in setups.iter().filter(|setup| !setup.variation.as_ref().is_some_and(|own| own.is_declared)) {
             validate::whole(setup).map_err(|error| error.of(setup))?;
         }
@@ -104,6 +104,7 @@ impl Source {
             fields: plain.fields.clone(),
             plain: plain.into(),
             setups,
+            asked,
             rules,
             gate,
             is_probed: selection.label.is_some(),

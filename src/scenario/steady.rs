@@ -6,6 +6,7 @@
 use super::error::FieldError;
 use super::{Band, KeyGroup, OnInvalidate, Setup};
 use crate::units::words::percent;
+use crate::units::{Delay, Time};
 use itertools::Itertools;
 use libm::{exp, expm1};
 
@@ -21,12 +22,48 @@ pub struct Steady {
     pub running: f64,
 }
 
+/// One key group's part of it.
+pub struct SteadyGroup {
+    pub queries_a_second: f64,
+    pub running: f64,
+    /// The misses that start a herd, which no guard can merge, as a share of the requests.
+    pub loads_per_request: f64,
+}
+
 /// One group's traffic, as one copy of the cache sees it. Rates are a second, and times in seconds.
 struct Demand<'a> {
     group: &'a KeyGroup,
     rate: f64,
-    /// From a miss until its write.
-    load_takes: f64,
+    load: LoadTime,
+}
+
+/// The time from a miss until its write.
+struct LoadTime {
+    mean: f64,
+    /// For queries that vary, in steps of time: the step's part of the mean, and the writes that one miss a second
+    /// has made by then.
+    steps: Vec<(f64, f64)>,
+}
+
+impl LoadTime {
+    fn new(query: Delay, cache_latency: Time) -> Self {
+        let (mut steps, mut time, mut writes) = (Vec::new(), 0.0, 0.0);
+        for end in (-40..=20).map(|step| query.mean().as_secs() * libm::pow(1.2, step.into())) {
+            let (length, done) = (end - time, query.share_within(Time::from_nanos(1e9 * end.midpoint(time))));
+            steps.push((length * (1.0 - done), writes + length * done / 2.0));
+            (time, writes) = (end, writes + length * done);
+        }
+        steps.retain(|(part, _)| *part > 0.0 && !matches!(query, Delay::Fixed(_)));
+        Self { mean: (query.mean() + cache_latency).as_secs(), steps }
+    }
+
+    /// Until the first write of a herd. Where queries vary, a later miss may be the first to finish.
+    fn first_write(&self, rate: f64) -> f64 {
+        if rate * self.mean < 0.01 {
+            return self.mean;
+        }
+        self.mean + self.steps.iter().map(|(part, writes)| part * expm1(-rate * writes)).sum::<f64>()
+    }
 }
 
 /// One key's stay in the cache after a load.
@@ -61,11 +98,12 @@ impl Stay {
 }
 
 impl<'a> Demand<'a> {
-    fn all(setup: &'a Setup) -> Vec<Self> {
+    /// At this many requests a second in all.
+    fn all(setup: &'a Setup, rate: f64) -> Vec<Self> {
         let demand = |(index, group): (usize, &'a KeyGroup)| Self {
             group,
-            rate: setup.starting_rate() * setup.share_of_traffic(index) / setup.copies() as f64,
-            load_takes: (group.query.mean() + setup.fields.cache.latency().mean()).as_secs(),
+            rate: rate * setup.share_of_traffic(index) / setup.copies() as f64,
+            load: LoadTime::new(group.query, setup.fields.cache.latency().mean()),
         };
         setup.fields.keys.iter().enumerate().map(demand).collect()
     }
@@ -77,21 +115,28 @@ impl<'a> Demand<'a> {
     }
 
     fn hit_ratio(&self, bands: &[Band], idle_limit: f64) -> f64 {
-        let of_band = |band: &Band| {
+        self.shares(bands, idle_limit).0
+    }
+
+    /// Of its requests: the hits, and the misses that start a herd.
+    fn shares(&self, bands: &[Band], idle_limit: f64) -> (f64, f64) {
+        let (ttl, updates) = (self.group.ttl.as_secs(), self.group.on_invalidate == OnInvalidate::Update);
+        let (mut hit_ratio, mut leaders) = (0.0, 0.0);
+        for band in bands.iter().filter(|band| self.group.is_cached() && self.rate * band.share > 1e-30) {
             let (rate, changes) = (self.rate * band.share, self.group.invalidations.0 * band.share);
-            let (ttl, updates) = (self.group.ttl.as_secs(), self.group.on_invalidate == OnInvalidate::Update);
-            // Every read during a load misses too, and the last of their writes comes up to a load later.
-            let herd = rate * self.load_takes;
-            let prolonged = if herd > 1e-9 { self.load_takes * (1.0 + expm1(-herd) / herd) } else { 0.0 };
+            // Writes that are further apart than the TTL leave gaps, and so end the herd's hold on the key. This bound
+            // is fitted to simulations of one key, and is within three points of them.
+            let window = self.load.first_write(rate).min(ttl * (1.0 + (rate * ttl) * (rate * ttl) / 2.0));
+            // Every read in that window misses too, and the last of their writes comes up to a window later.
+            let herd = rate * window;
+            let prolonged = if herd > 1e-9 { window * (1.0 + expm1(-herd) / herd) } else { 0.0 };
             let hits = Stay::new(rate, idle_limit).hits(ttl + prolonged, if updates { 0.0 } else { changes });
             let not_updated = if updates { exp(-changes * ttl.min(idle_limit)) } else { 1.0 };
-            f64::from(band.width) * band.share * (1.0 - not_updated * (1.0 + herd) / (1.0 + herd + hits))
-        };
-        if self.group.is_cached() {
-            bands.iter().filter(|band| self.rate * band.share > 1e-30).map(of_band).sum()
-        } else {
-            0.0
+            let (share, leading) = (f64::from(band.width) * band.share, not_updated / (1.0 + herd + hits));
+            hit_ratio += share * (1.0 - leading * (1.0 + herd));
+            leaders += share * leading;
         }
+        (hit_ratio, leaders)
     }
 
     /// Its own `zipf`, or the one that comes closest to its `hit_ratio`.
@@ -131,7 +176,7 @@ fn idle_limit_with(setup: &Setup, demands: &[Demand], bands: &[Vec<Band>]) -> f6
 
 /// Each group's `zipf`. Those with a `hit_ratio` share the cache's room, so they are found together.
 pub(super) fn fit_zipfs(setup: &Setup) -> Result<Vec<f64>, FieldError> {
-    let demands = Demand::all(setup);
+    let demands = Demand::all(setup, setup.starting_rate());
     let entries =
         |limit| demands.iter().map(|demand| demand.entries(&demand.group.bands_with(demand.zipf(limit)), limit)).sum();
     let limit = idle_limit(setup, entries);
@@ -161,15 +206,26 @@ pub(super) fn fit_zipfs(setup: &Setup) -> Result<Vec<f64>, FieldError> {
 impl Setup {
     /// `None` if there is no traffic at time 0.
     pub fn steady(&self) -> Option<Steady> {
-        let (demands, rate) = (Demand::all(self), Some(self.starting_rate()).filter(|&rate| rate > 0.0)?);
-        let bands = self.fields.keys.iter().map(KeyGroup::bands).collect_vec();
-        let limit = idle_limit_with(self, &demands, &bands);
-        let (mut queries_a_second, mut running) = (0.0, 0.0);
-        for (demand, bands) in demands.iter().zip(&bands) {
-            let queries = demand.rate * self.copies() as f64 * (1.0 - demand.hit_ratio(bands, limit)).max(0.0);
-            queries_a_second += queries;
-            running += queries * demand.group.query.mean().as_secs();
-        }
+        let rate = Some(self.starting_rate()).filter(|&rate| rate > 0.0)?;
+        let groups = self.steady_groups(rate);
+        let queries_a_second: f64 = groups.iter().map(|group| group.queries_a_second).sum();
+        let running = groups.iter().map(|group| group.running).sum();
         Some(Steady { hit_ratio: (1.0 - queries_a_second / rate).max(0.0), queries_a_second, running })
+    }
+
+    /// At this many requests a second in all.
+    pub(super) fn steady_groups(&self, rate: f64) -> Vec<SteadyGroup> {
+        let (demands, bands) = (Demand::all(self, rate), self.fields.keys.iter().map(KeyGroup::bands).collect_vec());
+        let limit = idle_limit_with(self, &demands, &bands);
+        let of_group = |(demand, bands): (&Demand, &Vec<Band>)| {
+            let (hit_ratio, loads_per_request) = demand.shares(bands, limit);
+            let queries_a_second = demand.rate * self.copies() as f64 * (1.0 - hit_ratio).max(0.0);
+            SteadyGroup {
+                queries_a_second,
+                running: queries_a_second * demand.group.query.mean().as_secs(),
+                loads_per_request,
+            }
+        };
+        demands.iter().zip(&bands).map(of_group).collect()
     }
 }

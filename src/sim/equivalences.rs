@@ -6,6 +6,7 @@ use crate::metrics::Metric;
 use crate::model::{Cores, FakeCache, Layers, Servers, World};
 use crate::realtime::{Clock, drive, post};
 use crate::scenario::Scenario;
+use crate::strategy::Techniques;
 use crate::units::Time;
 use std::cell::RefCell;
 
@@ -13,7 +14,7 @@ use std::cell::RefCell;
 fn settling_early_changes_nothing() {
     for (seed, scenario) in random_scenarios() {
         for setup in &scenario.setups {
-            let servers = Servers::new(World::new(setup, seed, Cores::new(setup)), FakeCache::new);
+            let servers = Servers::new(World::new(setup, seed, Cores::new(setup)).unwrap(), FakeCache::new).unwrap();
             let (early, in_turn) =
                 (simulate(setup, seed, &|_| ()).unwrap(), run(&servers.into(), &|_| false).unwrap().unwrap());
             assert!(early == in_turn, "{}, seed {seed}:\n{early:?}\n{in_turn:?}\n{}", setup.name(), scenario.to_toml());
@@ -48,14 +49,18 @@ impl Clock for TokioClock {
 
 /// tokio's timers count whole milliseconds, so with such times its results should be ours exactly.
 #[tokio::test(start_paused = true)]
-async fn the_model_and_every_strategy_give_the_same_results_on_tokio() {
+async fn the_model_and_every_technique_give_the_same_results_on_tokio() {
     let text = "duration = '8s'\nclients = { rate = 0, timeout = '700ms', retries = 1, on_timeout = 'cancel' }
         keys = [{ name = 'a', count = 3, ttl = '2s', query = '200ms', start = 'cold' }]
         servers = { count = 4, threads = 30 }\ndatabase = { connections = 20, cores = 'unlimited' }\nstrategy.jitter.spread = '0s'
         events = [{ at = '0s', kind = 'burst', requests = 150 }, { at = '1s', kind = 'burst', requests = 500, over = '5s' },
-                  { at = '100ms', kind = 'server-crash', for = '1s' }, { at = '5s', kind = 'flush' }]";
-    for setup in &Scenario::parse("both", text).unwrap().setups {
-        let servers = RefCell::new(Servers::new(World::new(setup, 1, Cores::new(setup)), FakeCache::new));
+                  { at = '100ms', kind = 'server-crash', for = '1s' }, { at = '5s', kind = 'flush' },
+                  { at = '2s', kind = 'db-outage', for = '1s' }]";
+    let scenario = Scenario::parse("both", text).unwrap();
+    for name in Techniques::NAMES.iter().chain(&["none", "swr+distributed-lock"]) {
+        let setup = &scenario.setup(name).unwrap();
+        let servers =
+            RefCell::new(Servers::new(World::new(setup, 1, Cores::new(setup)).unwrap(), FakeCache::new).unwrap());
         let (mut layers, clock, (_post, mut inbox)) =
             (Layers::new(&servers), TokioClock(tokio::time::Instant::now()), post());
         let on_tokio = drive(&servers, &clock, &mut inbox, |_, ()| (), || layers.run()).await.unwrap();

@@ -5,6 +5,7 @@ use super::random_scenario::random_scenarios;
 use crate::metrics::Metric::{self, *};
 use crate::metrics::{Outcome, Second};
 use crate::scenario::{Effect, Kind, Scenario, Setup, Traffic, When};
+use crate::strategy::Techniques;
 use crate::units::Share;
 use itertools::Itertools;
 
@@ -34,15 +35,42 @@ const INVARIANTS: &[Invariant] = &[
     (
         "every request ends exactly once",
         |run| {
-            let ended = run.outcome.latencies.iter().map(|(_, count)| count).sum::<u64>() as f64;
+            let ended = run.outcome.latencies.count() as f64;
             ended == run.get(Requests) && ended == run.over_seconds(|second| second.begun.requests)
         },
         (Requests, 11.0),
     ),
     (
         "every bad request has one cause",
-        |run| run.outcome.evidence.bad_requests.values().sum::<u64>() as f64 == run.get(BadRequests),
+        |run| run.outcome.evidence.blames.values().sum::<u64>() as f64 == run.get(BadRequests),
         (BadRequests, 1.0),
+    ),
+    (
+        "no more answers are outdated than requests succeeded",
+        |run| run.get(Outdated) <= run.get(Requests) - run.get(Failed),
+        (Outdated, 11.0),
+    ),
+    (
+        "no more answers are fallbacks than requests succeeded",
+        |run| run.get(Fallbacks) <= run.get(Requests) - run.get(Failed),
+        (Fallbacks, 11.0),
+    ),
+    (
+        "a stale answer takes a request that succeeded, and a technique that keeps old values",
+        |run| {
+            let Techniques { swr, xfetch, stale_if_error, .. } = run.setup.strategy.techniques;
+            let keeps_old = swr.is_some() || xfetch.is_some() || stale_if_error.is_some();
+            run.get(MaxStaleness) == 0.0 || (keeps_old && run.get(Failed) < run.get(Requests))
+        },
+        (MaxStaleness, 1.0),
+    ),
+    (
+        "the worst group is one of the groups",
+        |run| {
+            let worst = run.outcome.summary[WorstGroupErrorRate];
+            worst.is_none() || run.outcome.groups.iter().any(|(_, group)| group[ErrorRate] == worst)
+        },
+        (WorstGroupErrorRate, 0.5),
     ),
     ("a failed request is bad", |run| run.get(Failed) <= run.get(BadRequests), (Failed, 1.0)),
     (
@@ -144,21 +172,6 @@ const INVARIANTS: &[Invariant] = &[
         (Rejected, 1.0),
     ),
     (
-        "while every query fails at once, a breaker sends its `failures` and then one each time that it has been open",
-        |run| {
-            let (techniques, fields) = (&run.setup.strategy.techniques, &run.setup.fields);
-            let is_excused = run.get(DbPeakLoad) > 0.0
-                || techniques.prewarm.is_some()
-                || run.setup.events.iter().any(|event| event.kind == Kind::ServerCrash);
-            is_excused
-                || techniques.breaker.is_none_or(|breaker| {
-                    let trials = (fields.duration.as_millis() + run.get(Max)) / breaker.open.as_millis();
-                    run.get(DbQueries) <= fields.servers.count.0 as f64 * (breaker.failures.0 as f64 + trials)
-                })
-        },
-        (DbPeakLoad, 0.0),
-    ),
-    (
         "only a local tier has local hits",
         |run| run.get(LocalHits) <= run.setup.fields.cache.local.map_or(0.0, |_| run.get(Hits)),
         (LocalHits, 1.0),
@@ -178,7 +191,7 @@ const INVARIANTS: &[Invariant] = &[
         "at most one request in a hundred is slower than the worst second's p99",
         |run| {
             let slower =
-                run.outcome.latencies.iter().filter(|(latency, _)| latency.as_millis() > 1.002 * run.get(WorstP99));
+                run.outcome.latencies.buckets().filter(|(latency, _)| latency.as_millis() > 1.002 * run.get(WorstP99));
             100.0 * slower.map(|(_, count)| count).sum::<u64>() as f64 <= run.get(Requests)
         },
         (WorstP99, 50.0),
@@ -202,8 +215,9 @@ fn each_invariant_notices_its_canary() {
 }
 
 fn invariants_and_promises_hold(cache: Cache) {
-    let mut totals = [0.0; Metric::ALL.len()];
+    let (mut totals, mut logs) = ([0.0; Metric::ALL.len()], 0);
     for (seed, scenario) in random_scenarios() {
+        logs += usize::from(scenario.plain.replay().is_some());
         let mut requests = Vec::new();
         for setup in &scenario.setups {
             let (outcome, mut broken) = watched_run(setup, &setup.strategy.techniques, seed, cache);
@@ -221,6 +235,7 @@ fn invariants_and_promises_hold(cache: Cache) {
         }
     }
     assert!(totals.iter().all(|&total| total > 0.0), "the scenarios reach every metric");
+    assert!(logs > 0, "some replay a log");
 }
 
 #[test]
@@ -231,4 +246,20 @@ fn all_holds_on_a_cache_that_answers_at_once() {
 #[test]
 fn all_holds_on_a_cache_that_answers_later_as_redis_does() {
     invariants_and_promises_hold(Cache::Late);
+}
+
+/// The random scenarios seldom fail every query, so each is run again with the database down from start to end.
+#[test]
+fn while_the_database_is_down_a_breaker_sends_its_failures_and_then_one_trial_for_each_opening() {
+    let mut binding = 0;
+    for (seed, scenario) in random_scenarios().take(300) {
+        let scenario = scenario.with("events=[{ at = '0s', kind = 'db-outage' }]").unwrap();
+        let [guarded, plain] = ["breaker", "none"].map(|strategy| crate::simulate(&scenario, strategy, seed).unwrap());
+        let (fields, breaker) = (&scenario.fields, scenario.fields.strategy.breaker);
+        let openings = (fields.duration.as_millis() + guarded.summary.or_zero(Max)) / breaker.open.as_millis();
+        let most = fields.servers.count.0 as f64 * (breaker.failures.0 as f64 + openings);
+        assert!(guarded.summary.or_zero(DbQueries) <= most, "seed {seed}");
+        binding += usize::from(plain.summary.or_zero(DbQueries) > most);
+    }
+    assert!(binding > 50, "with no breaker, only {binding} would have sent more");
 }

@@ -34,7 +34,7 @@ pub fn simulate(setup: &Arc<Setup>, seed: u64, progress: Progress) -> Result<Out
 
 /// `None` if `stop` gave it up.
 pub fn simulate_until(setup: &Arc<Setup>, seed: u64, stop: Stop) -> Result<Option<Outcome>, RunError> {
-    let mut servers = Servers::new(World::new(setup, seed, Cores::new(setup)), FakeCache::new);
+    let mut servers = Servers::new(World::new(setup, seed, Cores::new(setup))?, FakeCache::new)?;
     servers.settle_early();
     run(&RefCell::new(servers), stop)
 }
@@ -60,7 +60,7 @@ fn run(servers: &RefCell<Servers<impl Store, Cores>>, stop: Stop) -> Result<Opti
         assert!(world.now() != Time::NEVER, "an open request always has a timer");
         world.health()?;
         let done = (world.now().as_nanos() / world.setup.fields.duration.as_nanos()).min(1.0);
-        if stop(Standing { done, bad_requests: world.recorder.evidence.bad_requests.values().sum() }) {
+        if stop(Standing { done, bad_requests: world.recorder.bad_requests() }) {
             return Ok(None);
         }
     }
@@ -73,4 +73,4 @@ mod invariants;
 #[cfg(test)]
 mod promises;
 #[cfg(test)]
-mod random_scenario;
+pub mod random_scenario;

@@ -77,6 +77,10 @@ impl Store for Spy {
         self.cache.change(now, key, copy, change);
     }
 
+    fn has_fresh(&self, now: Time, key: Key, copy: usize) -> bool {
+        self.cache.has_fresh(now, key, copy)
+    }
+
     fn evictions(&self) -> u64 {
         self.cache.evictions()
     }
@@ -101,7 +105,7 @@ pub fn watched_run(
         owners: HashMap::new(),
         stored: Vec::new(),
     };
-    let servers = RefCell::new(Servers::new(World::new(setup, seed, Cores::new(setup)), spy));
+    let servers = RefCell::new(Servers::new(World::new(setup, seed, Cores::new(setup)).unwrap(), spy).unwrap());
     let (mut layers, mut locks, mut broken) = (Layers::new(&servers), HashMap::new(), BTreeSet::new());
     let mut queries_seen = 0;
     loop {
@@ -230,7 +234,7 @@ fn each_promise_is_seen_to_break() {
             .techniques;
         assert_eq!(watched_run(&scenario.setup(running).unwrap(), &promised, 1, cache).1, [expected].into());
     }
-    let mut world = World::new(&scenario.plain, 1, Cores::new(&scenario.plain));
+    let mut world = World::new(&scenario.plain, 1, Cores::new(&scenario.plain)).unwrap();
     for _ in 0..101 {
         world.jobs.start(crate::model::Owner::Server, Key::default(), 0, Step::Query, Time::ZERO);
     }

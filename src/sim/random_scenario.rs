@@ -3,17 +3,23 @@
 use crate::scenario::{PRESETS, Scenario};
 use crate::units::{Random, Stream};
 use itertools::Itertools;
+use std::{path::PathBuf, sync::LazyLock};
 
-struct Dice(Random);
+pub struct Dice(Random);
 
 impl Dice {
-    fn one<'a>(&mut self, choices: &'a str) -> &'a str {
+    pub fn new(seed: u64) -> Self {
+        Self(Random::new(seed, Stream::Event))
+    }
+
+    /// One of `a|b|c`.
+    pub fn one<'a>(&mut self, choices: &'a str) -> &'a str {
         let choices = choices.split('|').collect_vec();
         choices[self.0.below(choices.len())]
     }
 
     /// A line for each `field = a|b|c`. An empty choice leaves the field to its default.
-    fn lines(&mut self, fields: &[(&str, &str)]) -> String {
+    pub fn lines(&mut self, fields: &[(&str, &str)]) -> String {
         let mut line = |&(field, choices): &(&str, &str)| {
             Some(self.one(choices)).filter(|value| !value.is_empty()).map(|value| format!("{field} = {value}\n"))
         };
@@ -67,19 +73,52 @@ impl Dice {
     }
 }
 
+/// Four seconds of reads and a few writes, of the keys under `/a/` and `/b/`, with a rush in the middle.
+static LOG: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut dice = Dice::new(0);
+    let line = |millis| {
+        format!(
+            "{},{},/{}/{}\n",
+            1e9 + f64::from(millis) / 1e3,
+            dice.one("GET|GET|GET|GET|GET|GET|GET|PUT"),
+            dice.one("a|a|b"),
+            dice.one("1|1|1|2|3|4|5")
+        )
+    };
+    let lines: String = (0..400).map(|step| 10 * step).chain([2_000; 60]).sorted().map(line).collect();
+    // Beside the test program, since a static is never dropped and would leave a temporary file behind.
+    let path = std::env::current_exe().unwrap().with_extension("csv");
+    let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap()).unwrap();
+    std::fs::write(&draft, format!("time,method,key\n{lines}")).unwrap();
+    draft.persist(&path).unwrap();
+    path
+});
+
 fn random_scenario(seed: u64) -> Scenario {
     const DELAY: &str =
         "'0s'|'50ms'|'500ms'|{ mean = '50ms' }|{ min = '0s', max = '100ms' }|{ p50 = '20ms', p99 = '400ms' }";
     const WAITING: [(&str, &str); 3] =
         [("wait", "|'0s'|'100ms'|'unlimited'"), ("on_timeout", "||'query'|'bypass'"), ("waiters", "|||0|3")];
+    const TTL: &str = "'100ms'|'500ms'|'1s'";
+    const KINDS_OF_KEY: [(&str, &str); 4] = [
+        ("cacheable", "||||false"),
+        ("missing", "|||||true"),
+        ("background", "|||true"),
+        ("on_invalidate", "|'expire'|'update'"),
+    ];
     const ON_ERROR: (&str, &str) = ("on_error", "|'fail'|'delete'");
-    let mut dice = Dice(Random::new(seed, Stream::Event));
+    let mut dice = Dice::new(seed);
     let strategies = (0..2).map(|_| dice.strategy()).unique().chain(["variant".into()]).collect_vec();
     let mut text = format!(
         "strategies = {strategies:?}\n{}[clients]\n",
         dice.lines(&[("duration", "'3s'|'2500ms'"), ("slo", "|'100ms'")])
     );
-    text += &match dice.one("open|closed") {
+    let traffic = dice.one("open|open|closed|closed|log");
+    text += &match traffic {
+        "log" => {
+            let pace = dice.lines(&[("log.warmup", "|'1s'"), ("log.speed", "|0.5|2")]);
+            format!("log.files = [{:?}]\nlog.format = 'csv'\n{pace}", *LOG)
+        }
         "open" => dice.lines(&[("rate", "0|20|200|{ '0s' = 0, '1s' = 200, '2s' = 0 }|{ '500ms' = 100, '1h' = 0 }")]),
         _ => dice.lines(&[
             ("count", "1|30"),
@@ -95,24 +134,20 @@ fn random_scenario(seed: u64) -> Scenario {
         ("backoff_factor", "|1"),
     ]);
     for (name, weights) in [("a", "||3"), ("b", "||0|3")] {
+        if traffic == "log" {
+            text += &format!("[[keys]]\nname = '{name}'\nmatch = '/{name}/*'\n");
+            text += &dice.lines(&[("ttl", TTL), ("query", DELAY)]);
+            text += &dice.lines(&KINDS_OF_KEY);
+            continue;
+        }
         text += &format!(
             "[[keys]]\nname = '{name}'\n{}\n",
             dice.one("||start = 'cold'|start = 'staggered'|expires_in = '0s'|expires_in = '50ms'")
         );
-        text += &dice.lines(&[
-            ("ttl", "'100ms'|'500ms'|'1s'"),
-            ("query", DELAY),
-            ("count", "|5|300"),
-            ("zipf", "|0|2"),
-            ("weight", weights),
-        ]);
-        text += &dice.lines(&[
-            ("cacheable", "||||false"),
-            ("missing", "|||||true"),
-            ("invalidations", "||10"),
-            ("background", "|||true"),
-            ("on_invalidate", "|'expire'|'update'"),
-        ]);
+        text +=
+            &dice.lines(&[("ttl", TTL), ("query", DELAY), ("count", "|5|300"), ("zipf", "|0|2"), ("weight", weights)]);
+        text += &dice.lines(&[("invalidations", "||10")]);
+        text += &dice.lines(&KINDS_OF_KEY);
     }
     let tables: [(&str, &[(&str, &str)]); 14] = [
         ("servers", &[("count", "|1|3"), ("threads", "||1|4"), ("on_cancel", "||'finish'|'discard'")]),
@@ -170,7 +205,8 @@ fn random_scenario(seed: u64) -> Scenario {
     text += &format!("[variants.variant]\nuse = '{}'\n", dice.strategy());
     text +=
         &dice.lines(&[("clients.retries", "||2"), ("keys.a.query", "||{ mean = '20ms' }"), ("servers.count", "||2")]);
-    let has_expiry = !text.contains("cold") && !text.contains("cacheable") && !text.contains("missing");
+    let has_expiry =
+        traffic != "log" && !text.contains("cold") && !text.contains("cacheable") && !text.contains("missing");
     for _ in 0..dice.0.below(6) {
         text += &dice.event(has_expiry);
     }
@@ -188,8 +224,13 @@ fn random_scenario(seed: u64) -> Scenario {
     }
 }
 
-/// The seeds and scenarios of the tests. `HERDSIM_SCENARIOS` sets their number.
+/// So many seeds from 0, or as many as `HERDSIM_SCENARIOS` says, from `HERDSIM_SEED`.
+pub fn seeds(count: u64) -> std::ops::Range<u64> {
+    let given = |name, usual| std::env::var(name).map_or(usual, |number| number.parse().unwrap());
+    let first = given("HERDSIM_SEED", 0);
+    first..first + given("HERDSIM_SCENARIOS", count)
+}
+
 pub fn random_scenarios() -> impl Iterator<Item = (u64, Scenario)> {
-    let count = std::env::var("HERDSIM_SCENARIOS").map_or(1_500, |count| count.parse().unwrap());
-    (0..count).map(|seed| (seed, random_scenario(seed)))
+    seeds(1_500).map(|seed| (seed, random_scenario(seed)))
 }

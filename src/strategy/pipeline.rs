@@ -62,7 +62,13 @@ impl Techniques {
         let stands_in = self
             .stale_if_error
             .map(|fallback| fallback.stale.of(ttl) + (fallback.timeout.get() + cache_latency).min(timeout));
-        self.ttl_bounds(ttl).1 - ttl + served.max(stands_in).unwrap_or_default()
+        // A request that waits for a refresh gets the old value if that fails, however late.
+        let keeps_old = |on_error| on_error != OnError::Fail;
+        let waits_then_keeps = !self.swr.is_some_and(|swr| swr.background)
+            && (self.swr.is_some_and(|swr| keeps_old(swr.on_error))
+                || self.xfetch.is_some_and(|xfetch| keeps_old(xfetch.on_error)));
+        let served = served.unwrap_or_default() + if waits_then_keeps { timeout } else { Time::ZERO };
+        self.ttl_bounds(ttl).1 - ttl + served.max(stands_in.unwrap_or_default())
     }
 
     /// The TTL with which a row that does not exist is stored, if it is.
@@ -73,6 +79,20 @@ impl Techniques {
     /// Whether a lock crosses the network even where entries do not.
     pub fn share_locks(&self) -> bool {
         self.distributed_lock.is_none_or(|lock| lock.shared)
+    }
+
+    pub fn lock_spans_servers(&self) -> bool {
+        self.distributed_lock.is_some_and(|lock| lock.shared)
+    }
+
+    /// Whether one load may wait for another.
+    pub fn have_guard(&self) -> bool {
+        self.guard_each_server() || self.distributed_lock.is_some()
+    }
+
+    /// Whether its only guard gives all its waiters one load's result.
+    pub fn never_take_turns(&self) -> bool {
+        self.coalescing.is_some() && self.distributed_lock.is_none()
     }
 
     /// Whether the misses of one key wait for one another on each server.

@@ -70,6 +70,21 @@ impl Delay {
         }
     }
 
+    /// The share of draws that are at most `span`.
+    pub fn share_within(&self, span: Time) -> f64 {
+        match *self {
+            _ if self.mean() == Time::ZERO => 1.0,
+            Self::Exponential { mean } => -libm::expm1(-span.as_nanos() / mean.as_nanos()),
+            Self::Uniform { min, max } if min < max => {
+                ((span - min).as_nanos() / (max - min).as_nanos()).clamp(0.0, 1.0)
+            }
+            Self::LogNormal { p50, sigma, .. } if sigma > 0.0 => {
+                libm::erfc(libm::log(p50.as_nanos() / span.as_nanos()) / (sigma * std::f64::consts::SQRT_2)) / 2.0
+            }
+            _ => f64::from(span >= self.median()),
+        }
+    }
+
     pub fn median(&self) -> Time {
         match *self {
             Self::Fixed(span) | Self::LogNormal { p50: span, .. } => span,

@@ -83,94 +83,158 @@ fn failed_queries_are_not_said_to_be_none() {
         .omits("none of them");
 }
 
+/// The findings on bad requests, each on one line.
+fn troubles(ran: &Ran) -> Vec<String> {
+    let lines = ran.out.replace("\n  ", " ");
+    lines
+        .lines()
+        .filter(|line| line.contains(". It began at ") || line.contains(". They came in "))
+        .map(String::from)
+        .collect()
+}
+
 #[test]
 fn every_strategy_with_bad_seconds_gets_a_cause_and_no_remedy() {
     let faults = events(
         "{at='2s', kind='server-crash', count=3}, {at='4s', kind='db-outage', for='7s'}, {at='12s', kind='flush'}",
     );
-    let report = run("", &faults).omits("Add `").omits("Raise `").omits("Lower `").out.replace("\n  ", " ");
-    let causes: Vec<&str> = report.lines().filter(|line| line.contains(". Cause")).collect();
+    let troubles = troubles(&run("", &faults));
     let rows = run("", &format!("{faults} --format csv")).rows();
-    for row in rows.iter().filter(|row| row["bad_seconds"] != "0") {
-        assert!(
-            causes.iter().any(|line| line.split([' ', ',', ':', '.']).any(|word| word == row["strategy"])),
-            "{report}"
-        );
+    let troubled: Vec<_> = rows.iter().filter(|row| row["bad_seconds"] != "0").map(|row| &row["strategy"]).collect();
+    assert!(troubled.len() > 5);
+    for strategy in troubled {
+        let is_about_it =
+            |line: &&String| line.starts_with(&format!("- {strategy}: ")) || line.contains(&format!(" {strategy} ("));
+        let line = troubles.iter().find(is_about_it).unwrap_or_else(|| panic!("{strategy}: {troubles:#?}"));
+        // To name another strategy would be to advise it.
+        let story = line.split_once(": ").unwrap().1.split("The cause was the same").next().unwrap();
+        let words: Vec<_> = story.split([' ', ',', '.', '`']).collect();
+        assert!(rows.iter().all(|row| !words.contains(&&*row["strategy"])), "{story}");
     }
-    assert!(!causes.is_empty());
 }
 
 #[test]
-fn each_cause_comes_first_where_it_is_the_real_one() {
+fn a_finding_says_what_began_it_and_where_the_time_went() {
     let impatient = "--strategy coalescing --set strategy.coalescing.wait=50ms";
     let tail = "--set keys.home.count=1e5 --set keys.home.zipf=0 --set keys.home.start=cold --set keys.home.query=30ms";
-    let uncached = "--set keys.home.cacheable=false";
-    let dead = "{at='2s', kind='cache-outage', for='3s'";
-    for (options, cause) in [
-        ("--strategy none".into(), "a herd overloaded the database"),
-        (format!("--strategy coalescing {tail}"), "plain overload"),
-        (format!("{impatient} --set strategy.coalescing.on_timeout=query"), "waiters gave up and all queried"),
-        (impatient.into(), "waiters gave up: their `wait`"),
-        ("--strategy swr --set strategy.swr={dedupe=false,background=false}".into(), "a storm of refreshes"),
+    let (uncached, dead) = ("--set keys.home.cacheable=false", "{at='2s', kind='cache-outage', for='3s'");
+    let (expiry, from_start) = ("at 10s, with the expiry of \"home\".", "as the load was too much from the start.");
+    let with = |options: &str, event: &str| format!("--strategy {options} {}", events(event));
+    for (options, began, went) in [
+        (with("none", ""), expiry, "A herd on \"home\" was"),
+        (with("none --set keys.home.query=1500ms", ""), expiry, "Even alone, a query for \"home\" takes 1.5s"),
+        (with(&format!("coalescing {tail}"), ""), "with the cold start of \"home\".", "Misses in \"home\" were 99"),
+        (format!("{impatient} --set strategy.coalescing.on_timeout=query"), expiry, "waiters gave up and queried"),
+        (impatient.into(), expiry, "gave up at their guard's `wait`"),
+        (with("swr --set strategy.swr={dedupe=false,background=false}", ""), expiry, "A herd on"),
         (
-            format!("--strategy distributed-lock {}", events("{at='10100ms', kind='server-crash'}")),
-            "a lock was stuck: its holder",
+            with("distributed-lock", "{at='10100ms', kind='server-crash'}"),
+            "and the server-crash at 10.1s.",
+            "a stuck lock: its holder",
         ),
         (
-            format!("--strategy coalescing {}", events("{at='2s', kind='server-crash', count=10, for='1s'}")),
-            "servers crashed",
+            with("coalescing", "{at='2s', kind='server-crash', count=10, for='1s'}"),
+            "with the server-crash at 2s.",
+            "met a crash",
         ),
-        (format!("--strategy coalescing {}", events("{at='9s', kind='db-outage'}")), "the database was down"),
-        ("--strategy coalescing --set keys.home.query=1900ms".into(), "a single load was too slow"),
-        ("--strategy coalescing --set cache.latency=1100ms".into(), "the cache was slow"),
-        (format!("--strategy coalescing {}", events(&format!("{dead}, latency='900ms'}}"))), "the cache was slow"),
-        (format!("--strategy distributed-lock {}", events(&format!("{dead}}}"))), "the cache was down"),
-        (format!("--strategy none {uncached}"), "keys that are never cached overloaded"),
-        (format!("--strategy mutex {uncached}"), "a key that is never cached made each lock holder query in turn"),
-        ("--strategy distributed-lock --set cache.scope=per-server".into(), "each server has its own cache"),
-        ("--strategy mutex --set cache.latency=40ms".into(), "the mutex's holders read the cache one after another"),
-        ("--strategy coalescing --set servers.threads=1 --set cache.latency=20ms".into(), "there were too few threads"),
         (
-            format!(
-                "--strategy none {tail} --set keys.home.query=5ms {}",
-                events("{at='2s', kind='db-slowdown', factor=10}")
+            with("coalescing", "{at='9s', kind='db-outage'}"),
+            "and the db-outage at 9s.",
+            "needed the database while it was down",
+        ),
+        (
+            with("coalescing --set keys.home.query=1900ms", ""),
+            expiry,
+            "with room on the database: a query for \"home\" takes 1.9s",
+        ),
+        (
+            with("coalescing", "{at='2s', kind='db-slowdown', factor=6}"),
+            "and the db-slowdown at 2s.",
+            "a query in a slowdown",
+        ),
+        (with("coalescing --set cache.latency=1100ms", ""), "at 0s, under the usual traffic.", "waited for the cache"),
+        (with("coalescing", &format!("{dead}, latency='900ms'}}")), "with the cache-outage at 2s.", "or 900ms to fail"),
+        (with("distributed-lock", &format!("{dead}}}")), "with the cache-outage at 2s.", "an overloaded database"),
+        (with(&format!("none {uncached}"), ""), from_start, "The never-cached keys of \"home\""),
+        (with(&format!("mutex {uncached}"), ""), from_start, "took turns at a lock to query: \"home\" is never cached"),
+        (with("distributed-lock --set cache.scope=per-server", ""), expiry, "each server has its own cache"),
+        (with("distributed-lock --set strategy.distributed-lock.poll=1500ms", ""), expiry, "slept between tries"),
+        (with("mutex --set cache.latency=40ms", ""), expiry, "took turns at a mutex to read the cache"),
+        (
+            with("coalescing --set servers.threads=1 --set cache.latency=20ms", ""),
+            "under the usual traffic.",
+            "every thread was held by requests that waited for the cache",
+        ),
+        (
+            with(&format!("none {tail} --set keys.home.query=5ms"), "{at='4s', kind='db-slowdown', factor=10}"),
+            "and the db-slowdown at 4s.",
+            "an overloaded database",
+        ),
+        (
+            with(
+                &format!(
+                    "none {uncached} --set keys.home.query=20ms --set \"clients.rate={{0s=100, 8s=100, 9s=2000}}\""
+                ),
+                "",
             ),
-            "the database was overloaded while it was slow",
+            "with a rise from 1",
+            "an overloaded database",
         ),
     ] {
         let options: String = options;
-        let report = run("", &options).out.replace("\n  ", " ");
-        let first = report.split_once(". Cause").and_then(|(_, rest)| rest.split_once(": "));
-        assert!(first.is_some_and(|(_, first)| first.starts_with(cause)), "{options}\n{report}");
+        let found = troubles(&run("", &options));
+        assert!(found.len() == 1 && found[0].contains(began) && found[0].contains(went), "{options}\n{found:#?}");
     }
 }
 
 #[test]
-fn the_lessons_get_their_own_causes() {
-    run("cancelled-leader", "")
-        .says("followers shared their leader's cancellation")
-        .says("timeouts cancelled the loads");
-    only_in_the_first("held every thread", "thread-starvation", "", "--set servers.threads=1000");
-    only_in_the_first(
-        "retries kept the database down",
-        "retry-storm",
-        "--strategy none",
-        "--strategy none --set events.0.for=1h",
+fn an_event_that_only_came_at_the_same_time_is_not_named() {
+    let harmless = events(
+        "{at='10s', kind='db-slowdown', factor=1.1}, {at='10s', kind='burst', requests=5}, {at='10s', kind='deploy', every='1s'}",
     );
-    only_in_the_first(
-        "timeouts kept",
-        "cache-restart",
-        "--strategy none",
-        "--strategy none --set database.timeout=unlimited",
-    );
+    run("", &format!("--strategy none {harmless}")).says("It began at 10s, with the expiry of \"home\". They");
+}
+
+#[test]
+fn threads_are_named_only_where_more_of_them_would_help() {
+    only_in_the_first("every thread was held", "thread-starvation", "", "--set servers.threads=1000");
+    // With no guard, they are all that keeps the herd from the database.
+    run("thread-starvation", "--strategy none").says("in the queue for a server's 16 threads").omits("was held");
+    let turns =
+        "--strategy distributed-lock --set keys.home.missing=true --set clients.rate=100 --set servers.threads=20";
+    run("", turns).says("They took turns").says("in the queue for a server's 20 threads").omits("was held");
+}
+
+#[test]
+fn a_cause_quotes_the_query_of_the_group_that_was_waited_for() {
+    run("thread-starvation", "--strategy coalescing")
+        .says("for \"pages\"")
+        .says("a query for \"leaderboard\" takes 4s")
+        .omits("takes 10ms");
+}
+
+#[test]
+fn a_few_slow_queries_outweigh_many_quick_ones() {
+    let scenario = "duration = '20s'\nstrategies = ['swr']\nclients.rate = 300\ndatabase.cores = 4
+        keys = [{ name = 'hot', ttl = '1m', query = '400ms', start = 'cold' },
+                { name = 'tail', count = 5_000, zipf = 0, ttl = '10s', query = '5ms', start = 'staggered', weight = 4 }]";
+    Folder::holding(scenario).run("run s.toml").exits(0).says("the cold start of \"hot\"").says("A herd on \"hot\"");
+    // Nor does a long queue of different keys make a herd of the few that are in it twice.
+    run("prewarm-herd", "--strategy none").says("Misses in \"catalogue\"").omits("A herd");
+}
+
+#[test]
+fn retries_and_cancellations_are_given_as_facts() {
+    run("cancelled-leader", "").says("shared their leader's cancellation").says("loads were cancelled before filling");
+    only_in_the_first("retries were 62", "retry-storm", "--strategy none", "--strategy none --set clients.retries=0");
 }
 
 #[test]
 fn a_crash_is_not_a_timeout() {
     let crashes = events("{at='10100ms', kind='server-crash', count=10}");
     run("", &format!("--strategy none --set clients.on_timeout=cancel {crashes}"))
-        .says("servers crashed")
-        .omits("timeouts");
+        .says("met a crash")
+        .omits("timed out");
 }
 
 #[test]

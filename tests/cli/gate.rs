@@ -54,11 +54,44 @@ fn one_run_on_each_side_tells_noise_from_a_doubled_query() {
             format!("run write-heavy.toml --set duration=20s --set gate={{}} --strategy coalescing --seed {seed}");
         folder.run(&format!("{run} --out base")).exits(0);
         let against = |options| folder.run(&format!("{run} --baseline base/write-heavy/summary.csv {options}"));
-        excused += usize::from(against("--set clients.rate=1001").exits(0).out.contains("19 more seeds"));
+        excused += usize::from(against("--set clients.rate=1001").exits(0).out.contains("unclear"));
         against("--runs 10").exits(0);
         against("--set keys.score.query=80ms").exits(1);
     }
     assert!(excused > 0);
+}
+
+#[test]
+fn what_a_baseline_of_one_run_cannot_tell_is_unclear_and_not_noise() {
+    let folder = Folder::with(&["write-heavy"]);
+    let run = "run write-heavy.toml --set duration=3s --set gate={} --strategy none";
+    folder.run(&format!("{run} --seed 7 --out base")).exits(0);
+    folder.run(&format!("{run} --runs 10 --out many")).exits(0);
+    let against =
+        |base, more| folder.run(&format!("{run} --baseline {base}/write-heavy/summary.csv --seed 12 {more}")).exits(0);
+    against("base", "-q")
+        .says("unclear none db_queries")
+        .says("make the baseline again with --runs 10")
+        .omits("noise none");
+    assert!(folder.read("results/write-heavy/report.html").contains("too few runs to tell"));
+    against("many", "").omits("unclear");
+}
+
+#[test]
+fn a_rare_group_that_fails_outright_regresses_though_an_outage_hides_it() {
+    let folder = Folder::holding(
+        "duration = '20s'\nruns = 5\nstrategies = ['coalescing']\nclients.rate = 500
+         keys = [{ name = 'items', count = 1_000, ttl = '1m', query = '5ms', cacheable = false, weight = 200 },
+                 { name = 'checkout', ttl = '1m', query = '300ms', cacheable = false }]
+         events = [{ at = '5s', kind = 'db-outage', for = '4s' }]",
+    );
+    folder.run("run s.toml --out base").exits(0);
+    let against = |options| folder.run(&format!("run s.toml --baseline base/s/summary.csv {options}"));
+    against("--set database.timeout=250ms")
+        .exits(1)
+        .omits("coalescing error_rate")
+        .says("REGRESSED coalescing worst_group_error_rate");
+    against("--seed 50").exits(0);
 }
 
 #[test]

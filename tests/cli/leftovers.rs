@@ -89,16 +89,53 @@ fn a_file_of_another_kind_is_never_replaced() {
 
 #[test]
 #[cfg(unix)]
-fn ctrl_c_and_sigterm_leave_earlier_results_whole_and_no_draft() {
+fn signals_leave_earlier_results_whole_and_no_draft() {
     let folder = Folder::holding(HOT_KEY);
     let files = || std::fs::read_dir(folder.path("results/s")).unwrap().map(|file| file.unwrap().path());
     let contents = || files().map(|path| std::fs::read(path).unwrap()).collect::<std::collections::BTreeSet<_>>();
     // `timeout` sends its signal twice.
-    for (signals, status) in [("INT", 130), ("TERM TERM", 143)] {
+    for (signals, status) in [("INT", 130), ("TERM TERM", 143), ("HUP", 129), ("KILL", -1)] {
         folder.run(PASSING).exits(0);
         let before = contents();
+        let is_running = || {
+            folder.read("gate.xml").contains("<error") && {
+                std::thread::sleep(std::time::Duration::from_millis(100));
+                true
+            }
+        };
         let long = folder.command(&format!("{PASSING} --set duration=7d --set clients.rate=1e5"));
-        crate::support::signal(long, signals, || files().count() > before.len()).exits(status);
+        crate::support::signal(long, signals, is_running).exits(status);
         assert!(contents() == before && folder.read("gate.xml").contains("<error"));
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn under_nohup_a_hang_up_changes_nothing() {
+    let folder = Folder::holding(HOT_KEY);
+    folder.run(PASSING).exits(0);
+    let mut long = std::process::Command::new("nohup");
+    long.arg(env!("CARGO_BIN_EXE_herdsim"))
+        .args(shlex::split(PASSING).unwrap())
+        .args(["--set", "duration=1h"])
+        .current_dir(folder.path(""));
+    crate::support::signal(long, "HUP HUP", || folder.read("gate.xml").contains("<error")).exits(0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn too_little_memory_is_a_clear_error_and_leaves_nothing() {
+    let folder = Folder::holding(HOT_KEY);
+    let run = |options: &str| {
+        let script = format!(
+            "ulimit -v 600000; exec '{}' run s.toml --strategy none --jobs 1 {options}",
+            env!("CARGO_BIN_EXE_herdsim")
+        );
+        crate::support::Ran::from(
+            std::process::Command::new("sh").args(["-c", &script]).current_dir(folder.path("")).output().unwrap(),
+        )
+    };
+    run("--set keys.home.count=1e8").exits(3).says("too little memory for the cache");
+    run("--set \"events=[{at='expiry', kind='burst', requests=1_900_000}]\"").exits(3).says("memory allocation");
+    assert_eq!(std::fs::read_dir(folder.path("results/s")).unwrap().count(), 0);
 }

@@ -21,7 +21,10 @@ fn breaking_news_only_a_guard_or_warming_helps_a_cold_key() {
     for strategy in ["jitter", "swr", "xfetch"] {
         assert_eq!(ran.get(strategy, "failed"), ran.get("none", "failed"));
     }
-    assert!(ran.get("none", "failed") > 10_000.0 && ran.get("prewarm", "misses") == 0.0);
+    assert!(
+        ran.get("none", "failed") > 10_000.0
+            && run("breaking-news", "--strategy prewarm").get("prewarm", "misses") == 0.0
+    );
 }
 
 #[test]

@@ -2,8 +2,15 @@
 
 use crate::support::{Folder, rows};
 
-const SCENARIO: &str = include_str!("../fixtures/0.1.0/everything.toml");
-const SUMMARY: &str = include_str!("../fixtures/0.1.0/summary.csv");
+/// Each release's scenario, the summary that it wrote for it, and a strategy in both.
+const RELEASES: [(&str, &str, &str); 2] = [
+    (
+        include_str!("../fixtures/0.1.0/everything.toml"),
+        include_str!("../fixtures/0.1.0/summary.csv"),
+        "swr+distributed-lock",
+    ),
+    (include_str!("../fixtures/0.2.0/everything.toml"), include_str!("../fixtures/0.2.0/summary.csv"), "ours"),
+];
 
 /// Whether `whole` has every value of `part`.
 fn holds(whole: &toml::Value, part: &toml::Value) -> bool {
@@ -23,22 +30,26 @@ fn holds(whole: &toml::Value, part: &toml::Value) -> bool {
 
 #[test]
 fn a_scenario_keeps_every_field_and_passes_its_gate() {
-    let effective = herdsim::Scenario::parse("s", SCENARIO).unwrap().to_toml();
-    assert!(holds(&toml::from_str(&effective).unwrap(), &toml::from_str(SCENARIO).unwrap()), "{effective}");
-    Folder::holding(SCENARIO).run("run s.toml").exits(0).says("3 passed");
+    for (scenario, ..) in RELEASES {
+        let effective = herdsim::Scenario::parse("s", scenario).unwrap().to_toml();
+        assert!(holds(&toml::from_str(&effective).unwrap(), &toml::from_str(scenario).unwrap()), "{effective}");
+        Folder::holding(scenario).run("run s.toml").exits(0).says("3 passed");
+    }
 }
 
 #[test]
 fn a_summary_keeps_every_cell_and_serves_as_a_baseline() {
-    let folder = Folder::holding(SCENARIO);
-    folder.write("old.csv", SUMMARY);
-    let read = folder.run("compare old.csv --format csv").exits(0).rows();
-    assert_eq!(read.len(), 8);
-    for old in rows(SUMMARY) {
-        assert!(read.iter().any(|row| old.iter().all(|(column, cell)| row[column] == *cell)), "{old:?}");
+    for (scenario, summary, strategy) in RELEASES {
+        let folder = Folder::holding(scenario);
+        folder.write("old.csv", summary);
+        let read = folder.run("compare old.csv --format csv").exits(0).rows();
+        assert_eq!(read.len(), 8);
+        for old in rows(summary) {
+            assert!(read.iter().any(|row| old.iter().all(|(column, cell)| row[column] == *cell)), "{old:?}");
+        }
+        folder.run("compare old.csv old.csv").exits(0).says(&format!("same {strategy}"));
+        let against = &format!("run s.toml --baseline old.csv --strategy {strategy} --tolerance 300%");
+        folder.run(against).exits(0);
+        folder.run(&format!("{against} --set keys.items.query=2s")).exits(1).says("REGRESSED");
     }
-    folder.run("compare old.csv old.csv").exits(0).says("same swr+distributed-lock");
-    let against = "run s.toml --baseline old.csv --strategy swr+distributed-lock --tolerance 300%";
-    folder.run(against).exits(0);
-    folder.run(&format!("{against} --set keys.items.query=2s")).exits(1).says("REGRESSED");
 }

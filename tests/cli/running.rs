@@ -2,7 +2,7 @@
 
 use crate::support::{Folder, number, rows};
 
-const FILES: [&str; 5] = ["summary.csv", "groups.csv", "timeline.csv", "latency.csv", "report.html"];
+const FILES: [&str; 6] = ["summary.csv", "groups.csv", "timeline.csv", "latency.csv", "latency.hlog", "report.html"];
 
 #[test]
 fn results_are_byte_identical_across_reruns_and_jobs() {
@@ -34,7 +34,7 @@ fn the_files_and_formats_agree() {
         printed.out.lines().next().unwrap(),
         "scenario,strategy,seed,requests,failed,error_rate,retries,hits,stale,misses,outdated,db_queries,db_duplicates,db_failed,\
          db_peak_qps,db_peak_load,db_saturated_ms,cache_ops,mean_ms,p50_ms,p90_ms,p99_ms,p999_ms,max_ms,worst_p99_ms,\
-         max_staleness_ms,bad_seconds,recovered,bad_requests,fallbacks,rejected,local_hits,evictions,tested"
+         max_staleness_ms,bad_seconds,recovered,bad_requests,fallbacks,rejected,local_hits,evictions,tested,worst_group_error_rate"
     );
     let json: serde_json::Value =
         serde_json::from_str(&folder.run("run write-heavy.toml --format json").exits(0).out).unwrap();

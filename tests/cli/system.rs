@@ -15,6 +15,30 @@ fn the_header_gives_the_steady_state_that_the_run_then_shows() {
 }
 
 #[test]
+fn the_headers_hit_ratio_holds_whatever_the_query_is_beside_the_ttl() {
+    for (rate, ttl, query) in [
+        (0.2, "1s", "'30s'"),
+        (1.0, "1s", "'10s'"),
+        (10.0, "1s", "'3s'"),
+        (0.2, "1s", "{ mean = '30s' }"),
+        (100.0, "2s", "{ mean = '200ms' }"),
+        (100.0, "2s", "{ p50 = '100ms', p99 = '800ms' }"),
+        (50.0, "3s", "{ min = '100ms', max = '1s' }"),
+    ] {
+        let folder = Folder::holding(&format!(
+            "duration = '{}s'\nstrategies = ['none']\nclients = {{ rate = {rate}, timeout = '1h' }}
+             database = {{ connections = 10_000, cores = 'unlimited' }}\nkeys = [{{ name = 'k', ttl = '{ttl}', query = {query} }}]",
+            20_000.0 / rate
+        ));
+        let header = folder.run("run s.toml").exits(0).out;
+        let said: f64 = header.split("% hits").next().unwrap().rsplit(' ').next().unwrap().parse().unwrap();
+        let run = &crate::support::rows(&folder.read("results/s/summary.csv"))[0];
+        let measured = 100.0 * crate::support::number(run, "hits") / crate::support::number(run, "requests");
+        assert!((said - measured).abs() < 2.0, "{rate}, {ttl}, {query}: {said} and {measured}");
+    }
+}
+
+#[test]
 fn a_hit_ratio_out_of_reach_is_refused_with_the_range() {
     let ran = Folder::holding(TAIL).run("run s.toml --set keys.tail.hit_ratio=5% --set cache.capacity=2000");
     ran.exits(2).says("keys.tail.hit_ratio").says("can be from 9.98% to 99.");
@@ -26,7 +50,7 @@ fn eviction_is_named_only_when_it_causes_the_misses() {
     run(2_000).says("the cache evicted entries that were still wanted").omits("overloaded");
     run(19_990).omits("evicted");
     let small = "run s.toml --set cache.capacity=2000 --set keys.tail.zipf=0.5 --set database.queue=100";
-    Folder::holding(TAIL).run(small).says("the cache is too small");
+    Folder::holding(TAIL).run(small).says("Evicted keys of \"tail\" were");
 }
 
 #[test]
@@ -42,7 +66,7 @@ fn a_deploy_is_blamed_for_the_caches_that_it_empties() {
     let folder = Folder::holding(&format!("{TAIL}{deploy}"));
     let own = "run s.toml --set cache.scope=per-server --set keys.tail.start=warm --set events.0.batch=2";
     folder.run(own).exits(0).says("a deploy emptied the servers'");
-    folder.run("run s.toml").exits(0).says("a deploy had every server down at once").omits("emptied");
+    folder.run("run s.toml").exits(0).says("a deploy had them all down at once").omits("emptied");
 }
 
 #[test]
@@ -59,5 +83,5 @@ fn a_harmless_rush_at_one_time_is_not_blamed_for_the_failures_at_another() {
         events = [{ at = '0s', kind = 'deploy', batch = 10, every = '1s' },
                   { at = '1s', kind = 'surge', keys = 'tail', rate = 820, for = '10s' },
                   { at = '50s', kind = 'burst', keys = 'sale', requests = 300 }]";
-    Folder::holding(scenario).run("run s.toml").exits(0).says("Cause: a herd overloaded").omits("refilling");
+    Folder::holding(scenario).run("run s.toml").exits(0).says("A herd on \"sale\" was 99").omits("the deploy at");
 }

@@ -79,15 +79,15 @@ fn nothing_is_picked_if_only_an_early_refresh_touched_the_key() {
 }
 
 #[test]
-fn prewarming_passes_a_gate_but_is_not_picked_and_its_time_is_stated() {
+fn prewarming_alone_is_no_test_and_its_time_is_stated() {
     let options = "--set keys.home={name='home',ttl='1h',query='300ms',count=1000,start='cold'} --set clients.rate=200";
     Folder::holding(HOT_KEY)
         .run(&format!(
             "run s.toml {} --strategy mutex,coalescing,prewarm --check 'prewarm: misses == 0'",
             options.replace('\'', "\\'")
         ))
-        .exits(0)
-        .says("prewarm: not tested by a stampede")
+        .exits(3)
+        .says("Pre-warming only puts its expiry off")
         .says("1,000 queries before time 0. With 10 at a time, that delays the start by about 30s")
         .omits("Pick prewarm");
 }
@@ -109,11 +109,88 @@ fn capacity_and_sweep_mark_untested_values() {
 }
 
 #[test]
+fn the_gated_rows_run_too_if_all_are_left_out() {
+    let folder = Folder::holding(&format!(
+        "{HOT_KEY}\ngate = {{ coalescing = ['p99 < 1s'], mutex = ['db_queries <= 1% of none'] }}"
+    ));
+    let strategies = |options: &str| {
+        let rows = folder.run(&format!("run s.toml --format csv {options}")).rows();
+        rows.iter().map(|row| &*row["strategy"]).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(strategies("--strategy swr --out base"), "swr coalescing mutex none");
+    assert_eq!(strategies("--strategy swr,coalescing"), "swr coalescing");
+    assert_eq!(strategies("--strategy swr --baseline base/s/summary.csv"), "swr");
+    // A check with no name is for those that were asked for.
+    folder.run("run s.toml --strategy swr --check 'max < 5ms'").exits(0).says("3 passed").says("which ran too");
+    folder.run("run s.toml --strategy swr --set keys.home.query=2s").exits(1);
+}
+
+#[test]
+fn a_tail_whose_steady_misses_matter_must_have_them() {
+    let folder = Folder::holding(
+        "duration = '20s'\nstrategies = ['none']\nclients.rate = 500
+         keys = [{ name = 'home', ttl = '5s', query = '10ms' },
+                 { name = 'tail', count = 100_000, zipf = 0, ttl = '5m', query = '30ms' }]",
+    );
+    let gate = |options: &str| folder.run(&format!("run s.toml --check 'bad_seconds == 0' {options}"));
+    gate("").exits(3).says("the steady misses of \"tail\"");
+    // A stray load is not enough, and nor is a start that pre-warming has undone.
+    gate("--set keys.tail.invalidations=20").exits(3);
+    gate("--set keys.tail.start=staggered --set keys.tail.invalidations=20 --strategy prewarm").exits(3);
+    for options in ["--set keys.tail.start=staggered", "--set keys.tail.background=true", "--set keys.tail.query=5ms"] {
+        gate(options).exits(0);
+    }
+    let named = "--set keys.tail.query=5ms --check 'tail.failed == 0'";
+    gate(named).exits(3).says("a check names \"tail\"");
+    gate(&format!("{named} --set keys.tail.background=true")).exits(0);
+    gate("--set keys.tail.query=5ms --check 'tail.max < 1us'").exits(1);
+}
+
+#[test]
+fn a_rush_that_finds_its_key_fresh_throughout_is_no_test() {
+    let folder = Folder::holding(
+        "duration = '30s'\nclients.rate = 50\nkeys = [{ name = 'k', ttl = '10s', query = '100ms' }]
+         events = [{ at = '15s', kind = 'burst', requests = 500 }, { at = '10s', kind = 'burst', requests = 50 }]",
+    );
+    for (options, status) in [
+        ("coalescing", 3),
+        ("coalescing --set events.0.at=10s", 0),
+        ("swr --set events.0.at=10s", 0),
+        ("coalescing --set events.0.at=expiry --set strategy.xfetch.beta=5", 0),
+        ("coalescing --set events.1.requests=500", 0),
+        ("coalescing --set events.0.requests=50 --set events.1.requests=0", 0),
+        ("coalescing --set events.0.over=500ms", 3),
+        ("coalescing --set events.0.at=9800ms --set events.0.over=500ms", 0),
+        ("xfetch --set events.0.at=10s", 0),
+        ("xfetch --set events.0.at=3s", 3),
+    ] {
+        assert_eq!(
+            folder.run(&format!("run s.toml --check 'requests > 0' --strategy {options}")).status,
+            status,
+            "{options}"
+        );
+    }
+}
+
+#[test]
+fn latency_proves_nothing_where_most_requests_failed() {
+    let folder = Folder::holding(HOT_KEY);
+    let gate = |outage: &str, check: &str| {
+        let events = format!("--set \"events=[{{at='0s', kind='db-outage', for='{outage}'}}]\"");
+        folder.run(&format!("run s.toml --strategy coalescing --set keys.home.start=cold {events} --check '{check}'"))
+    };
+    gate("8s", "p99 < 1s").exits(3).says("over half of the requests failed");
+    gate("8s", "home.max < 1s").exits(3);
+    gate("7s", "p99 < 1s").exits(0);
+    gate("8s", "db_peak_load <= 10").exits(0);
+    gate("8s", "max < 10ms").exits(1);
+}
+
+#[test]
 fn a_gate_that_judges_nothing_is_bad_usage() {
-    let folder = Folder::holding(&format!("{HOT_KEY}\ngate.coalescing = ['p99 < 1s']"));
-    folder.run("run s.toml --strategy none --junit gate.xml --out base").exits(2).says("judged nothing");
+    let folder = Folder::holding(&format!("{HOT_KEY}\ngate.target = ['p99 < 1s']"));
+    folder.run("run s.toml --strategy none --junit gate.xml").exits(2).says("judged nothing");
     assert!(folder.read("gate.xml").contains("<error"));
-    folder.run("run s.toml --strategy none --baseline base/s/summary.csv").exits(0);
     folder
         .run("run s.toml --strategy swr --check 'swr+mutex: p99 < 1us' --check 'p99 < 1s'")
         .exits(2)

@@ -101,8 +101,8 @@ fn a_failed_refresh_keeps_fails_or_deletes() {
         let swr = format!("strategy.swr={{background=false, stale='unlimited', on_error='{then}'}}");
         expect("swr", &[EXPIRED, &swr], &[DOWN, &burst("0s", 1), &burst("1s", 1)], expected)
     };
-    with("keep", &[(Failed, 0.0), (Stale, 2.0)]);
-    with("fail", &[(Failed, 2.0), (Stale, 2.0)]);
+    with("keep", &[(Failed, 0.0), (MaxStaleness, 1_001.0)]);
+    with("fail", &[(Failed, 2.0), (MaxStaleness, 0.0)]);
     with("delete", &[(Failed, 1.0), (Misses, 1.0)]);
 }
 
@@ -160,4 +160,22 @@ fn an_event_can_start_before_the_expiry() {
     let outage = "{at='expiry', before='2s', kind='db-outage', for='1s'}";
     let changes = ["keys.k.expires_in=3s", "keys.k.ttl=3s", "strategy.xfetch.beta=1e9"];
     expect("xfetch", &changes, &[outage, &burst("1s", 1), &burst("2s", 1)], &[(DbQueries, 2.0), (DbFailed, 1.0)]);
+}
+
+#[test]
+fn a_request_that_waits_for_its_own_refresh_gets_a_fresh_answer() {
+    let changes = [EXPIRED, "strategy.swr={background=false, stale='1m'}"];
+    expect("swr", &changes, &[&burst("5s", 1)], &[(Stale, 1.0), (MaxStaleness, 0.0)]);
+    // The second finds the refresh under way, and takes the old value.
+    expect("swr", &[changes[0], changes[1], ONE_SERVER], &[&burst("5s", 2)], &[(Stale, 2.0), (MaxStaleness, 5_000.0)]);
+}
+
+#[test]
+fn an_answer_that_comes_after_its_client_has_left_is_not_counted() {
+    let failing = ["{at='0s', kind='db-outage', latency='2s'}", &burst("1s", 5)];
+    let with = |timeout, expected| expect("stale-if-error", &[EXPIRED, timeout], &failing, expected);
+    with("clients.timeout=3s", &[(Fallbacks, 5.0), (MaxStaleness, 3_001.0)]);
+    with("clients.timeout=1s", &[(Fallbacks, 0.0), (MaxStaleness, 0.0), (Failed, 5.0)]);
+    let slow_cache = [EXPIRED, "cache.latency=2s", "clients.timeout=1s"];
+    expect("swr", &slow_cache, &[&burst("1s", 1)], &[(Stale, 1.0), (MaxStaleness, 0.0)]);
 }

@@ -2,6 +2,7 @@
 //! server start their own, on loopback. They are ignored unless asked for: `cargo test --test real -- --ignored`.
 #![cfg(unix)]
 
+mod histogram_log;
 mod live;
 mod pages;
 mod presets;

@@ -2,11 +2,11 @@
 
 mod summing;
 
-use super::excess::ExcessLog;
 use super::groups::GroupTally;
-use super::latency::{Distribution, Samples};
+use super::latency::{Latencies, Samples};
 use super::timeline::{Activity, Begun};
-use super::{Cause, Evidence, Exercise, RecentCounts, Timeline};
+use super::workload::WorkLog;
+use super::{Blame, Cause, Coverage, Evidence, RecentCounts, Source, Timeline};
 use crate::units::{Key, Time};
 use rustc_hash::FxHashMap;
 
@@ -33,16 +33,29 @@ struct OpenSecond {
     row: Begun,
     ended: u64,
     samples: Samples,
+    /// Of its bad requests.
+    blames: FxHashMap<Blame, u64>,
+    /// The second in which the last of them ended that suffered from overload.
+    overloaded_until: Option<u32>,
 }
 
 impl OpenSecond {
     #[inline]
-    fn add(&mut self, latency: Time, succeeded: bool, is_bad: bool) {
+    fn add(&mut self, began: Time, at: Time, succeeded: bool, blame: Option<Blame>) {
         self.ended += 1;
-        self.samples.add(latency);
-        if is_bad {
-            self.row.bad += 1;
-            self.row.failed += u64::from(!succeeded);
+        self.samples.add(at - began);
+        if let Some(blame) = blame {
+            self.add_bad(at, succeeded, blame);
+        }
+    }
+
+    #[inline(never)]
+    fn add_bad(&mut self, at: Time, succeeded: bool, blame: Blame) {
+        self.row.bad += 1;
+        self.row.failed += u64::from(!succeeded);
+        *self.blames.entry(blame).or_default() += 1;
+        if blame.cause == Cause::Overload {
+            self.overloaded_until = Some(at.second());
         }
     }
 }
@@ -59,35 +72,32 @@ pub struct Recorder {
     recent: RecentCounts,
     activity: Activity,
     activity_ends: Time,
-    distribution: Distribution,
+    latencies: Latencies,
     stuck_until: Vec<u32>,
-    /// Before the latest spell of saturation.
+    /// The total before the latest time that the database was saturated.
     saturated: Time,
-    /// That spell's start, and its end unless it is still on.
-    spell: (Time, Option<Time>),
+    /// The start of that time, and its end unless it is still on.
+    saturation: (Time, Option<Time>),
     /// Empty if there is only one group, whose figures are the run's.
     groups: Vec<GroupTally>,
-    /// Each group's hottest key, and what happened to it.
-    hottest: Vec<(u32, Exercise)>,
-    any_key: Exercise,
+    /// Of the requests that have ended.
+    bad_requests: u64,
+    pub coverage: Coverage,
     pub answers: Answers,
     pub rejected: u64,
     pub local_hits: u64,
     pub evictions: u64,
     db_duplicates: u64,
     pub db_failed: u64,
-    pub excess: ExcessLog,
+    work: WorkLog,
     pub evidence: Evidence,
 }
 
 impl Recorder {
-    pub fn new(duration: Time, slo: Time, group_sizes: impl Iterator<Item = u32>) -> Self {
-        let (mut hottest, mut first_id) = (Vec::new(), 0);
-        for size in group_sizes {
-            hottest.push((first_id, Exercise::Untouched));
-            first_id += size;
-        }
-        let tallies = if hottest.len() > 1 { hottest.len() } else { 0 };
+    /// `mean_queries` has each key group's, in seconds.
+    pub fn new(duration: Time, slo: Time, mean_queries: Vec<f64>, coverage: Coverage) -> Self {
+        let groups = mean_queries.len();
+        let tallies = if groups > 1 { groups } else { 0 };
         Self {
             duration,
             slo,
@@ -99,21 +109,21 @@ impl Recorder {
             recent: RecentCounts::default(),
             activity: Activity::default(),
             activity_ends: Time::secs(1),
-            distribution: Distribution::default(),
+            latencies: Latencies::default(),
             stuck_until: Vec::new(),
             saturated: Time::ZERO,
-            spell: (Time::ZERO, Some(Time::ZERO)),
+            saturation: (Time::ZERO, Some(Time::ZERO)),
             answers: Answers::default(),
             rejected: 0,
             local_hits: 0,
             evictions: 0,
             db_duplicates: 0,
             db_failed: 0,
-            excess: ExcessLog::default(),
-            evidence: Evidence { prewarmed: vec![0; hottest.len()], ..Evidence::default() },
+            work: WorkLog::new(mean_queries),
+            evidence: Evidence { prewarmed: vec![0; groups], peak_key_loads: vec![0; groups], ..Evidence::default() },
             groups: std::iter::repeat_with(GroupTally::default).take(tallies).collect(),
-            any_key: Exercise::Untouched,
-            hottest,
+            bad_requests: 0,
+            coverage,
         }
     }
 
@@ -144,52 +154,52 @@ impl Recorder {
         self.recent.total(second) + if RecentCounts::is_recent(latest.second, second) { latest.requests } else { 0 }
     }
 
-    fn fold(&mut self, OpenSecond { row, samples, .. }: OpenSecond) {
-        let [p50, p99, max] = self.distribution.absorb(samples);
-        self.timeline.begun.push(Begun { p50, p99, max, ..row });
+    pub fn bad_requests(&self) -> u64 {
+        self.bad_requests
     }
 
-    /// `setback` is what the request is put down to if it was bad.
+    fn fold(&mut self, OpenSecond { row, samples, blames, overloaded_until, .. }: OpenSecond) {
+        let [p50, p99, max] = samples.fold(Some(&mut self.latencies));
+        let blame = blames.iter().map(|(&blame, &count)| (count, blame)).max().map(|(_, blame)| blame);
+        self.timeline.begun.push(Begun { p50, p99, max, blame, ..row });
+        for (blame, count) in blames {
+            *self.evidence.blames.entry(blame).or_default() += count;
+        }
+        if let Some(until) = overloaded_until {
+            self.work.note_suffering(row.second, until);
+        }
+    }
+
+    /// A request has a `blame` if it was bad: if it failed or exceeded the SLO.
     #[inline(always)]
-    pub fn request_ended(&mut self, key: Key, began: Time, at: Time, succeeded: bool, setback: Option<Cause>) {
-        let latency = at - began;
-        let is_bad = latency > self.slo || !succeeded;
+    pub fn request_ended(&mut self, key: Key, began: Time, at: Time, succeeded: bool, blame: Option<Blame>) {
+        debug_assert_eq!(blame.is_some(), at - began > self.slo || !succeeded);
         if began >= self.latest_starts {
-            self.latest.add(latency, succeeded, is_bad);
+            self.latest.add(began, at, succeeded, blame);
         } else {
-            self.add_to_earlier(began.second(), latency, succeeded, is_bad);
+            self.add_to_earlier(began, at, succeeded, blame);
         }
         if let Some(group) = self.groups.get_mut(key.group as usize) {
             group.requests += 1;
             group.failed += u64::from(!succeeded);
-            group.bad_requests += u64::from(is_bad);
-            group.latencies.add(latency);
+            group.bad_requests += u64::from(blame.is_some());
+            group.latencies.add(at - began);
         }
-        if is_bad {
-            self.note_bad(began, at, setback);
+        if blame.is_some() {
+            self.bad_requests += 1;
+            self.note_stuck((began + self.slo).second() + 1, at.second());
         }
     }
 
     #[inline(never)]
-    fn add_to_earlier(&mut self, second: u32, latency: Time, succeeded: bool, is_bad: bool) {
-        let open = self.earlier.get_mut(&second).expect("a request ends once");
-        open.add(latency, succeeded, is_bad);
+    fn add_to_earlier(&mut self, began: Time, at: Time, succeeded: bool, blame: Option<Blame>) {
+        let open = self.earlier.get_mut(&began.second()).expect("a request ends once");
+        open.add(began, at, succeeded, blame);
         if open.ended == open.row.requests
-            && let Some(finished) = self.earlier.remove(&second)
+            && let Some(finished) = self.earlier.remove(&began.second())
         {
             self.fold(finished);
         }
-    }
-
-    #[inline(never)]
-    fn note_bad(&mut self, began: Time, at: Time, setback: Option<Cause>) {
-        if let Some(cause) = setback {
-            self.evidence.bad_requests[cause] += 1;
-        }
-        if setback == Some(Cause::Overload) {
-            self.excess.note_suffering(began.second(), at.second());
-        }
-        self.note_stuck((began + self.slo).second() + 1, at.second());
     }
 
     fn note_stuck(&mut self, from: u32, until: u32) {
@@ -208,7 +218,13 @@ impl Recorder {
 
     #[cold]
     fn open_activity(&mut self, second: u32) {
-        self.excess.close_second(self.activity.second);
+        let saturated_until = self.saturation.1.unwrap_or(Time::NEVER);
+        let was_saturated = saturated_until > Time::start_of(self.activity.second);
+        self.work.close_second(
+            self.activity.second,
+            was_saturated,
+            self.saturation.1.is_none().then_some(self.activity.db_load),
+        );
         let idle = |second, db_load| Activity { second, db_peak_load: db_load, db_load, ..Activity::default() };
         let load_before = self.timeline.activity.last().map_or(0, |last| last.db_load);
         if self.activity != idle(self.activity.second, load_before) {
@@ -242,11 +258,14 @@ impl Recorder {
         }
     }
 
+    /// `same_key` is how many queries for the key are waiting or running already.
     #[inline]
-    pub fn query_sent(&mut self, key: Key, is_duplicate: bool) {
-        self.db_duplicates += u64::from(is_duplicate);
+    pub fn query_sent(&mut self, key: Key, source: Source, same_key: u32) {
+        self.db_duplicates += u64::from(same_key > 0);
         self.activity.db_queries += 1;
-        self.count_query(key, Exercise::Tested);
+        self.count_query(key);
+        self.coverage.loaded(key);
+        self.work.count(key.group, source, same_key > 0);
     }
 
     #[cfg(test)]
@@ -257,26 +276,12 @@ impl Recorder {
     /// A query made before time 0, which belongs to no second.
     pub fn prewarmed(&mut self, key: Key) {
         self.evidence.prewarmed[key.group as usize] += 1;
-        self.count_query(key, Exercise::Prewarmed);
+        self.count_query(key);
     }
 
-    pub fn invalidated(&mut self, key: Key) {
-        self.exercise(key, Exercise::Tested);
-    }
-
-    fn count_query(&mut self, key: Key, exercise: Exercise) {
+    fn count_query(&mut self, key: Key) {
         if let Some(group) = self.groups.get_mut(key.group as usize) {
             group.db_queries += 1;
-        }
-        self.exercise(key, exercise);
-    }
-
-    /// Pre-warming comes before all else, so the latest exercise is also the most.
-    fn exercise(&mut self, key: Key, exercise: Exercise) {
-        self.any_key = exercise;
-        let (hottest, exercised) = &mut self.hottest[key.group as usize];
-        if key.id == *hottest {
-            *exercised = exercise;
         }
     }
 
@@ -284,16 +289,12 @@ impl Recorder {
     pub fn db_load(&mut self, now: Time, load: usize, is_saturated: bool) {
         self.activity.db_load = load as u32;
         self.activity.db_peak_load = self.activity.db_peak_load.max(load as u32);
-        match (self.spell, is_saturated) {
-            ((start, Some(end)), true) => (self.saturated, self.spell) = (self.saturated + (end - start), (now, None)),
-            ((_, None), false) => self.spell.1 = Some(now),
+        match (self.saturation, is_saturated) {
+            ((start, Some(end)), true) => {
+                (self.saturated, self.saturation) = (self.saturated + (end - start), (now, None))
+            }
+            ((_, None), false) => self.saturation.1 = Some(now),
             _ => {}
         }
-    }
-
-    /// How much of the database's latest spell of saturation lies between `since` and `now`.
-    pub fn latest_saturation_since(&self, since: Time, now: Time) -> Time {
-        let (start, end) = self.spell;
-        (end.unwrap_or(now) - start.max(since)).max(Time::ZERO)
     }
 }

@@ -3,21 +3,24 @@
 use super::Recorder;
 use crate::metrics::groups::GroupTally;
 use crate::metrics::timeline::{Activity, Begun};
-use crate::metrics::{Evidence, Exercise, Gap, Metric, Outcome, Summary, percentile};
+use crate::metrics::{Evidence, Metric, Outcome, Summary, spells};
 use crate::units::Time;
 use itertools::Itertools;
 
+/// With fewer requests, a group's error rate is mostly chance.
+const GROUP_TO_JUDGE: f64 = 20.0;
+
 impl Recorder {
     /// Sums up a run that ended at `end`, when every request had its outcome.
-    pub fn finish(&mut self, end: Time, group_names: &[&str], hot_groups: &[usize]) -> Outcome {
+    pub fn finish(&mut self, end: Time, group_names: &[&str]) -> Outcome {
         self.open_second(self.timeline.length);
-        let gap = self.find_gap(group_names, hot_groups);
+
         assert!(self.earlier.is_empty(), "every request has its outcome before the run ends");
         self.open_activity(self.activity.second);
         self.timeline.begun.sort_unstable_by_key(|begun| begun.second);
-        let saturated = self.saturated + self.latest_saturation_since(Time::ZERO, end);
+        let saturated = self.saturated + (self.saturation.1.unwrap_or(end) - self.saturation.0).max(Time::ZERO);
         let timeline = std::mem::take(&mut self.timeline);
-        let latencies = self.distribution.buckets();
+        let latencies = std::mem::take(&mut self.latencies);
         let bad = timeline.bad_seconds(&self.stuck_until);
 
         let mut summary = Summary::default();
@@ -48,7 +51,6 @@ impl Recorder {
             (Metric::Rejected, self.rejected),
             (Metric::LocalHits, self.local_hits),
             (Metric::Evictions, self.evictions),
-            (Metric::Tested, gap.is_none().into()),
         ] {
             summary[metric] = Some(count as f64);
         }
@@ -56,15 +58,15 @@ impl Recorder {
 
         // The run's p99 cannot exceed every second's, so rounding must not make it seem to.
         let worst_p99 = timeline.begun.iter().map(|row| row.p99).max();
-        let up_to_p99 = |per_million| percentile(&latencies, per_million).min(worst_p99);
+        let up_to_p99 = |per_million| latencies.percentile(per_million).min(worst_p99);
         for (metric, time) in [
             (Metric::DbSaturated, Some(saturated)),
-            (Metric::Mean, self.distribution.mean()),
+            (Metric::Mean, latencies.mean()),
             (Metric::P50, up_to_p99(500_000)),
             (Metric::P90, up_to_p99(900_000)),
             (Metric::P99, up_to_p99(990_000)),
-            (Metric::P999, percentile(&latencies, 999_000)),
-            (Metric::Max, self.distribution.max()),
+            (Metric::P999, latencies.percentile(999_000)),
+            (Metric::Max, latencies.max()),
             (Metric::WorstP99, worst_p99),
             (Metric::MaxStaleness, Some(self.answers.max_staleness)),
         ] {
@@ -72,13 +74,14 @@ impl Recorder {
         }
 
         let whole_seconds = timeline.seconds().take(self.duration.second() as usize);
-        let [excess, harmful_excess] = self.excess.totals();
+        let (spells, spell_count) = spells::worst(&timeline.begun, &self.work);
         let evidence = Evidence {
-            excess,
-            harmful_excess,
+            spells,
+            spell_count,
+            saturation: self.work.during(0..u32::MAX),
+            overload: self.work.harmful(),
             outdated_local_hits: self.answers.outdated_local,
             quietest_second: whole_seconds.map(|second| second.begun.requests).min(),
-            first_bad_second: bad.iter().position(|&bad| bad).map(|second| second as u32),
             last_bad_second: bad.iter().rposition(|&bad| bad).map(|second| second as u32),
             lasting_load: timeline
                 .seconds()
@@ -87,33 +90,21 @@ impl Recorder {
                 .map(|second| second.activity.db_load.into())
                 .min()
                 .unwrap_or(0),
-            final_load: timeline.seconds().nth(bad.len() - 1).map_or(0, |last| last.activity.db_peak_load.into()),
             ..std::mem::take(&mut self.evidence)
         };
         let groups = match std::mem::take(&mut self.groups) {
             tallies if tallies.is_empty() => vec![summary.clone()],
             tallies => tallies.into_iter().map(GroupTally::summary).collect(),
         };
-        let groups = group_names.iter().map(|name| name.to_string()).zip(groups).collect();
+        let mut groups = group_names.iter().map(|name| name.to_string()).zip(groups).collect_vec();
+        for (index, (_, figures)) in groups.iter_mut().enumerate() {
+            figures[Metric::Tested] = Some(self.coverage.has_tested(index).into());
+        }
+        let gap = self.coverage.gap(&groups, &evidence.prewarmed);
+        summary[Metric::Tested] = Some(gap.is_none().into());
+        let judged = groups.iter().filter(|(_, figures)| figures.or_zero(Metric::Requests) >= GROUP_TO_JUDGE);
+        summary[Metric::WorstGroupErrorRate] =
+            judged.filter_map(|(_, figures)| figures[Metric::ErrorRate]).reduce(f64::max);
         Outcome { summary, groups, gap, timeline, latencies, evidence }
-    }
-
-    /// What the run left untested, given the groups' names and which of them are hot.
-    fn find_gap(&mut self, names: &[&str], hot: &[usize]) -> Option<Gap> {
-        let (mut least, mut never_loaded) = (self.any_key, Vec::new());
-        for &group in hot {
-            least = least.min(self.hottest[group].1);
-            if self.hottest[group].1 == Exercise::Untouched {
-                never_loaded.push(names[group].into());
-            }
-        }
-        self.evidence.rests_on_prewarming = least == Exercise::Prewarmed;
-        if self.timeline.begun.is_empty() {
-            Some(Gap::NoRequest)
-        } else if !never_loaded.is_empty() {
-            Some(Gap::HotKeysNeverLoaded(never_loaded))
-        } else {
-            (least == Exercise::Untouched).then_some(Gap::NothingLoaded)
-        }
     }
 }

@@ -2,6 +2,8 @@
 
 use super::Reply;
 use super::recency::Recency;
+use crate::model::RunError;
+use crate::model::memory::zeroed;
 use crate::scenario::Setup;
 use crate::strategy::{Entry, Value};
 use crate::units::{Key, Time};
@@ -24,17 +26,20 @@ pub struct Entries {
 }
 
 impl Entries {
-    pub fn new(setup: &Setup) -> Self {
+    pub fn new(setup: &Setup) -> Result<Self, RunError> {
         let length = |needed: bool| if needed { setup.key_count() * setup.copies() } else { 0 };
-        Self {
+        Ok(Self {
             copies: setup.copies(),
-            expires: vec![0; length(true)],
-            query_took: vec![0; length(setup.strategy.techniques.need_query_times())],
-            values: vec![0; length(setup.has_invalidations())],
-            claimed_until: vec![0; length(setup.strategy.techniques.need_claims())],
-            recency: setup.evicting_capacity().map(|capacity| Recency::new(length(true), setup.copies(), capacity)),
+            expires: zeroed(length(true))?,
+            query_took: zeroed(length(setup.strategy.techniques.need_query_times()))?,
+            values: zeroed(length(setup.has_invalidations()))?,
+            claimed_until: zeroed(length(setup.strategy.techniques.need_claims()))?,
+            recency: setup
+                .evicting_capacity()
+                .map(|capacity| Recency::new(length(true), setup.copies(), capacity))
+                .transpose()?,
             evictions: 0,
-        }
+        })
     }
 
     #[inline]

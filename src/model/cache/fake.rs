@@ -39,10 +39,15 @@ impl FakeCache {
         }
     }
 
-    /// How long an operation takes to fail, if the key's shard is dead. The latest outage decides.
+    /// The latest outage that has the key's shard dead.
+    fn outage_of(&self, key: Key) -> Option<Outage> {
+        self.outages.iter().map(|&(_, outage)| outage).rfind(|outage| self.keys.is_in_share(key, outage.share))
+    }
+
+    /// How long an operation takes to fail, if the key's shard is dead.
     #[inline(never)]
     fn time_to_fail(&mut self, key: Key, is_lock: bool) -> Option<Time> {
-        let (_, outage) = self.outages.iter().rfind(|(_, outage)| self.keys.is_in_share(key, outage.share))?;
+        let outage = self.outage_of(key)?;
         let usual = if is_lock { self.lock_latency } else { self.latency };
         Some(outage.latency.unwrap_or(usual).draw(&mut self.failure_latencies))
     }
@@ -128,6 +133,10 @@ impl Store for FakeCache {
             Change::Deploy => self.entries.lose_to_deploy(key, copy, now),
             Change::Version(version) => _ = self.versions.insert(key.id, version),
         }
+    }
+
+    fn has_fresh(&self, now: Time, key: Key, copy: usize) -> bool {
+        self.outage_of(key).is_none() && self.entries.get(key, copy).is_some_and(|entry| now < entry.expires)
     }
 
     fn evictions(&self) -> u64 {

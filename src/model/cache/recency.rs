@@ -1,5 +1,8 @@
 //! Exact LRU order for every copy of the cache, at eight bytes an entry.
 
+use crate::model::RunError;
+use crate::model::memory::zeroed;
+
 /// A ring of slots for each copy. Link 0 means "in no ring", and links 1 to `copies` are the rings' own heads.
 pub struct Recency {
     /// Each slot's older and newer neighbour. A head's are the newest and the oldest.
@@ -12,12 +15,12 @@ const OLDER: usize = 0;
 const NEWER: usize = 1;
 
 impl Recency {
-    pub fn new(slots: usize, copies: usize, capacity: usize) -> Self {
-        let mut links = vec![[0; 2]; 1 + copies + slots];
+    pub fn new(slots: usize, copies: usize, capacity: usize) -> Result<Self, RunError> {
+        let mut links = zeroed(1 + copies + slots)?;
         for (head, links) in links.iter_mut().enumerate().skip(1).take(copies) {
             *links = [head as u32; 2];
         }
-        Self { links, sizes: vec![0; copies], capacity }
+        Ok(Self { links, sizes: vec![0; copies], capacity })
     }
 
     #[inline]
@@ -87,7 +90,7 @@ mod tests {
     #[test]
     fn holds_what_a_plain_list_for_each_copy_would() {
         let (mut recency, mut lists, mut random) =
-            (Recency::new(24, 2, 5), [vec![], vec![]], Random::new(1, Stream::Keys));
+            (Recency::new(24, 2, 5).unwrap(), [vec![], vec![]], Random::new(1, Stream::Keys));
         for _ in 0..20_000 {
             let slot = random.below(24);
             let (copy, list) = (slot % 2, &mut lists[slot % 2]);

@@ -2,14 +2,20 @@
 
 use super::{Entries, Reply};
 use crate::metrics::Recorder;
-use crate::model::Keyspace;
+use crate::model::{Keyspace, RunError};
 use crate::scenario::{Band, KeyGroup, OnInvalidate, Replay, Setup, Start};
 use crate::strategy::{Entry, Pipeline, StartingCache, Techniques};
 use crate::units::{Key, Random, Stream, Time};
 
 /// The entries as the scenario has them, and then as the strategy prepares them.
-pub fn fill(setup: &Setup, seed: u64, keys: &Keyspace, pipeline: &Pipeline, recorder: &mut Recorder) -> Entries {
-    let (mut entries, mut groups) = (Entries::new(setup), Vec::new());
+pub fn fill(
+    setup: &Setup,
+    seed: u64,
+    keys: &Keyspace,
+    pipeline: &Pipeline,
+    recorder: &mut Recorder,
+) -> Result<Entries, RunError> {
+    let (mut entries, mut groups) = (Entries::new(setup)?, Vec::new());
     let mut latest_reads =
         setup.evicting_capacity().map(|capacity| LatestReads { capacity, copies: vec![Vec::new(); setup.copies()] });
     for (index, group) in setup.fields.keys.iter().enumerate() {
@@ -33,7 +39,7 @@ pub fn fill(setup: &Setup, seed: u64, keys: &Keyspace, pipeline: &Pipeline, reco
     }
     setup.strategy.techniques.before_start(&mut cache);
     cache.entries.evictions = 0;
-    cache.entries
+    Ok(cache.entries)
 }
 
 /// For each copy, the keys that were read last: how long ago as the bits of an `f32`, above the key's id.

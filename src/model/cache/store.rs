@@ -100,6 +100,9 @@ pub trait Store {
     /// Likewise changes an entry.
     fn change(&mut self, now: Time, key: Key, copy: usize, change: Change);
 
+    /// Whether a read would find a fresh entry now. Only the findings ask, and a real cache says no.
+    fn has_fresh(&self, now: Time, key: Key, copy: usize) -> bool;
+
     /// Entries that writes have pushed out.
     fn evictions(&self) -> u64;
 
@@ -122,6 +125,10 @@ impl Store for Box<dyn Store> {
 
     fn change(&mut self, now: Time, key: Key, copy: usize, change: Change) {
         (**self).change(now, key, copy, change);
+    }
+
+    fn has_fresh(&self, now: Time, key: Key, copy: usize) -> bool {
+        (**self).has_fresh(now, key, copy)
     }
 
     fn evictions(&self) -> u64 {

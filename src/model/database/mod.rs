@@ -8,8 +8,9 @@ mod engine;
 pub use cores::Cores;
 pub use engine::{Engine, Query};
 
+use super::memory::zeroed;
 use super::timers::{Deadline, Due, QUERY_FAILURE};
-use super::{JobId, Step, Ticket, World};
+use super::{JobId, RunError, Step, Ticket, World};
 use crate::metrics::Source;
 use crate::scenario::{KeyGroup, Setup};
 use crate::strategy::{Error, Value};
@@ -52,14 +53,14 @@ pub struct Database<E> {
 }
 
 impl<E: Engine> Database<E> {
-    pub fn new(setup: &Setup, seed: u64, engine: E) -> Self {
+    pub fn new(setup: &Setup, seed: u64, engine: E) -> Result<Self, RunError> {
         let settings = &setup.fields.database;
         let queries = |(index, group): (usize, &KeyGroup)| Queries {
             delay: group.query,
             mean: group.query.mean(),
             work: Batched::new(Random::numbered(seed, Stream::Queries, index)),
         };
-        Self {
+        Ok(Self {
             engine,
             connections: settings.connections.get(),
             cores: settings.cores.get(),
@@ -70,15 +71,15 @@ impl<E: Engine> Database<E> {
             queue: VecDeque::new(),
             waiting: 0,
             running: 0,
-            load_by_key: vec![0; setup.key_count()],
-            rows: vec![0; if setup.has_invalidations() { setup.key_count() } else { 0 }],
+            load_by_key: zeroed(setup.key_count())?,
+            rows: zeroed(if setup.has_invalidations() { setup.key_count() } else { 0 })?,
             outages: Vec::new(),
             failure_latencies: Random::new(seed, Stream::QueryFailures),
             outside_pool: 0,
             slowdowns: BTreeMap::new(),
             slowdown: 1.0,
             earlier_slowdown: (1.0, Time::ZERO),
-        }
+        })
     }
 
     pub fn is_down(&self) -> bool {
@@ -123,11 +124,8 @@ impl<E: Engine> World<E> {
         let (database, job) = (&mut self.database, &mut self.jobs[id]);
         let (key, must_wait) = (job.key, database.running >= database.connections);
         let same_key = database.load_by_key[key.id as usize];
-        self.recorder.query_sent(key, same_key > 0);
-        if must_wait || database.running >= database.cores {
-            let is_retry = job.owner.request().is_some_and(|request| request.is_retry());
-            self.recorder.excess.this_second.count(job.load.source, same_key > 0, is_retry, database.slowdown > 1.0);
-        }
+        self.recorder.query_sent(key, job.load.source, same_key);
+
         if database.is_down() {
             return self.send_into_outage(id);
         }
@@ -137,13 +135,17 @@ impl<E: Engine> World<E> {
         }
         database.load_by_key[key.id as usize] += 1;
         if job.load.source != Source::Uncacheable {
-            self.recorder.evidence.peak_key_load = self.recorder.evidence.peak_key_load.max(u64::from(same_key) + 1);
+            let peak = &mut self.recorder.evidence.peak_key_loads[key.group as usize];
+            *peak = (same_key + 1).max(*peak);
         }
 
         job.go_to(if must_wait { Step::Connection } else { Step::Query }, self.now);
         (job.load.query_sent, job.load.version) = (self.now, database.row(key));
         let Queries { delay, work, .. } = &mut database.groups[key.group as usize];
-        let (ticket, work) = (self.jobs.ticket(id), work.next(|random| delay.draw(random)));
+        let work = work.next(|random| delay.draw(random));
+        job.load.work = work.0 as f32;
+        self.leaders.query_sent(&self.jobs, id, same_key);
+        let ticket = self.jobs.ticket(id);
         if let Some(timeout) = database.timeout {
             self.timers.set_deadline(Deadline::Query, self.now + timeout, ticket, &self.jobs);
         }
@@ -175,6 +177,7 @@ impl<E: Engine> World<E> {
         job.load.query_sent = self.now;
         database.load_by_key[job.key.id as usize] += 1;
         database.outside_pool += 1;
+        self.leaders.query_sent(&self.jobs, id, database.load_by_key[self.jobs[id].key.id as usize] - 1);
         self.timers.push(QUERY_FAILURE, self.now + takes, ticket);
         if let Some(timeout) = database.timeout {
             self.timers.set_deadline(Deadline::Query, self.now + timeout, ticket, &self.jobs);
@@ -211,15 +214,16 @@ impl<E: Engine> World<E> {
         }
         self.timers.set(Due::QueryEnd, self.database.engine.next_end());
         self.record_load();
-        self.jobs.redeem(query.ticket)
+        self.jobs.redeem(query.ticket).inspect(|&job| self.note_query_end(job))
     }
 
     /// Does nothing if the job is not waiting for a query.
     pub fn give_up_query(&mut self, id: JobId) {
-        let job = &mut self.jobs[id];
-        if !job.awaits_query() {
+        if !self.jobs[id].awaits_query() {
             return;
         }
+        self.note_query_end(id);
+        let job = &mut self.jobs[id];
         let (key, step) = (job.key, job.step);
         job.go_to(Step::Layer, self.now);
         self.jobs.void_ticket(id);
@@ -235,6 +239,10 @@ impl<E: Engine> World<E> {
             while self.database.queue.pop_front_if(|(ticket, _)| !self.jobs.is_valid(*ticket)).is_some() {}
             self.record_load();
         }
+    }
+
+    pub fn is_being_queried(&self, key: Key) -> bool {
+        self.database.load_by_key[key.id as usize] > 0
     }
 
     /// A probe's query has had its time here, and stays in the load while the real database runs it.
@@ -256,7 +264,7 @@ impl<E: Engine> World<E> {
     }
 
     pub(super) fn change_row(&mut self, key: Key) {
-        self.recorder.invalidated(key);
+        self.recorder.coverage.loaded(key);
         let row = &mut self.database.rows[key.id as usize];
         *row = row.saturating_add(1);
     }
@@ -274,6 +282,7 @@ impl<E: Engine> World<E> {
 
     /// Fails every query. The service must hear of those with these tickets, the oldest first.
     pub(super) fn take_database_down(&mut self, event: usize, latency: Delay) -> Vec<Ticket> {
+        self.database.outages.push((event, latency));
         let failed = self.jobs_awaiting_queries();
         for &job in &failed {
             self.give_up_query(job);
@@ -282,7 +291,6 @@ impl<E: Engine> World<E> {
             self.database.load_by_key[query.key.id as usize] -= 1;
         }
         self.database.running = 0;
-        self.database.outages.push((event, latency));
         self.timers.set(Due::QueryEnd, Time::NEVER);
         self.record_load();
         failed.into_iter().map(|job| self.jobs.ticket(job)).collect()

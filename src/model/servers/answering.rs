@@ -1,7 +1,8 @@
 //! The end of a job, and the old values that stand in when a load fails or is late.
 
 use super::Servers;
-use crate::model::{Command, Engine, JobId, Owner, Store};
+use crate::model::{Command, Engine, JobId, Owner, Step, Store};
+use crate::scenario::OnCancel;
 use crate::strategy::{Answer, Error, OnError, Purpose, Served, Via};
 
 impl<C: Store, E: Engine> Servers<C, E> {
@@ -10,17 +11,39 @@ impl<C: Store, E: Engine> Servers<C, E> {
     pub(super) fn finish(&mut self, id: JobId, answer: Answer) {
         let answer = answer.or_else(|error| self.make_up_for(id, error));
         let job = &self.world.jobs[id];
-        let (server, has_thread, was_blocked) = (job.server, job.owner.needs_thread(), job.load.has_begun);
+        let (server, has_thread) = (job.server, job.owner.needs_thread());
         if job.load.purpose == Purpose::Refresh {
             self.pipeline.end_refresh(server, job.key);
         }
-        if let Owner::Client(_) = job.owner {
-            self.world.end_attempt(id, answer.map_err(|error| self.world.cause_of_error(id, error)));
+        if has_thread {
+            self.prepare_to_free_thread(id);
+        }
+        if let Owner::Client(_) = self.world.jobs[id].owner {
+            self.world.end_attempt(id, answer.map_err(|error| self.world.blame_error(id, error)));
         }
         self.world.jobs.end(id);
         if has_thread {
-            self.pass_thread_on(server, was_blocked);
+            self.pass_thread_on(server);
         }
+    }
+
+    /// The job's client has timed out, and has told the server.
+    pub(super) fn cancel(&mut self, id: JobId) {
+        let (on_cancel, job) = (self.world.setup.fields.servers.on_cancel, &mut self.world.jobs[id]);
+        if on_cancel == OnCancel::Finish {
+            return;
+        }
+        self.world.recorder.evidence.loads_cancelled += u64::from(job.awaits_query());
+        if on_cancel == OnCancel::Discard {
+            return job.load.stores_nothing = true;
+        }
+        if job.step == Step::Thread {
+            return self.drop_job(id);
+        }
+        let server = job.server;
+        self.prepare_to_free_thread(id);
+        self.drop_job(id);
+        self.pass_thread_on(server);
     }
 
     /// The answer of a job whose load has failed.
@@ -46,7 +69,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
     /// Answers a miss with its old value. Its load goes on, and holds no thread.
     pub(super) fn answer_before_load(&mut self, id: JobId) {
         self.world.end_attempt(id, Ok(self.fallback_of(id).expect("only a job with a fallback sets this deadline")));
+        self.prepare_to_free_thread(id);
         self.world.jobs[id].owner = Owner::Server;
-        self.pass_thread_on(self.world.jobs[id].server, true);
+        self.pass_thread_on(self.world.jobs[id].server);
     }
 }

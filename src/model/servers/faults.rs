@@ -1,7 +1,7 @@
 //! The events and invalidations that hit the cache or the servers.
 
 use super::Servers;
-use crate::metrics::{Cause, Source};
+use crate::metrics::{Blame, Cause, Source};
 use crate::model::{Change, Edge, Engine, Outage, Owner, Step, Store};
 use crate::scenario::{CacheFault, OnInvalidate, ServerFault};
 use crate::strategy::{Entry, Purpose};
@@ -78,9 +78,12 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let jobs = &self.world.jobs;
         let querying = self.world.jobs_awaiting_queries().into_iter().map(|id| &jobs[id]);
         let dead = self.fleet.crash(event, count, querying.filter(|job| !job.owner.is_warmer()).map(|job| job.server));
+        for &server in &dead {
+            self.threads.reset(server);
+        }
         let lost = jobs.iter().filter(|(_, job)| !job.owner.is_warmer() && dead.contains(&job.server));
         for id in lost.sorted_by_key(|(_, job)| job.serial).map(|(id, _)| id).collect_vec() {
-            self.world.end_attempt(id, Err(Cause::Crash));
+            self.world.end_attempt(id, Err(Blame::new(Cause::Crash, self.world.jobs[id].key.group, Source::Hit)));
             self.drop_job(id);
         }
     }

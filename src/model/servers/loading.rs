@@ -3,7 +3,6 @@
 //! The query and the write are steps of the job itself, so a load that passes no layer needs no task.
 
 use super::Servers;
-use crate::metrics::Source;
 use crate::model::job::Route;
 use crate::model::timers::{CACHE_REPLY, Deadline};
 use crate::model::{Command, Engine, JobId, Reply, Step, Store, Ticket};
@@ -34,12 +33,12 @@ impl<C: Store, E: Engine> Servers<C, E> {
     #[inline]
     pub(super) fn begin_load(&mut self, id: JobId, purpose: Purpose) {
         let job = &mut self.world.jobs[id];
-        (job.load.purpose, job.load.has_begun) = (purpose, true);
+        (job.load.purpose, job.load.began) = (purpose, Some(self.world.now));
         job.route.ahead = self.routes.by_purpose[purpose as usize];
         if job.owner.needs_thread() {
-            self.fleet.block_thread(job.server);
+            self.block_thread(id);
         }
-        if job.fallback().is_some()
+        if self.world.jobs[id].fallback().is_some()
             && let Some(timeout) = self.pipeline.fallback_timeout()
         {
             let ticket = self.world.jobs.lifelong_ticket(id);
@@ -65,9 +64,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
     }
 
     pub(super) fn pass_guards_by(&mut self, id: JobId) {
-        let job = &mut self.world.jobs[id];
-        job.route.ahead &= !self.routes.guards;
-        job.load.source = job.load.source.unless_uncacheable(Source::GaveUp);
+        self.world.jobs[id].route.ahead &= !self.routes.guards;
+        self.world.recorder.evidence.guards_bypassed += 1;
     }
 
     #[inline]
@@ -138,10 +136,10 @@ impl<C: Store, E: Engine> Servers<C, E> {
             && job.route.inside == 0
             && job.load.purpose == Purpose::Miss
             && job.fallback().is_none()
-            && !self.fleet.are_threads_limited()
+            && !self.threads.are_limited()
             && self.can_settle_early(&request, now + takes)
         {
-            self.world.deliver(request, served, job.first_read.row, now + takes);
+            self.world.deliver(request, served, job.first_read.row, now + takes, None);
             self.world.jobs.end(id);
             return Some(reply);
         }
@@ -178,7 +176,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
         if let Some(lock) = job.lock.held {
             self.world.recorder.evidence.locks_orphaned += 1;
-            self.world.stuck_locks.insert(job.key.id, lock.expires);
+            self.world.leaders.stuck_locks.insert(job.key.id, lock.expires);
         }
         if job.route.inside != 0 {
             self.run_queue.push_back(Wakeup::Cancel(job.route));

@@ -126,7 +126,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let release = Command::Release { copy, owner: lock.checks_owner.then_some(lock.token) };
         if let Some(Reply::Failed) = self.send_before_answering(id, key, release, answer) {
             self.world.recorder.evidence.releases_lost += 1;
-            self.world.stuck_locks.insert(key.id, lock.expires);
+            self.world.leaders.stuck_locks.insert(key.id, lock.expires);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The application servers. An attempt takes a thread and reads the cache (`reading`). A miss or a refresh then passes
+//! The application servers. An attempt takes a thread (`threads`) and reads the cache (`reading`). A miss or a refresh then passes
 //! the strategy's layers (`layers`, `host`, `locking`), queries and writes (`loading`), and ends (`answering`). Events
 //! reach in from outside (`faults`).
 
@@ -10,6 +10,7 @@ mod layers;
 mod loading;
 mod locking;
 mod reading;
+mod threads;
 
 pub use layers::Layers;
 
@@ -20,7 +21,7 @@ use super::{
 };
 use crate::executor::FreeList;
 use crate::metrics::Outcome;
-use crate::scenario::{CacheFault, Kind, OnCancel, Scope, ServerFault};
+use crate::scenario::{CacheFault, Kind, Scope, ServerFault};
 use crate::strategy::{Answer, Entry, Pipeline};
 use crate::units::{Key, Random, Stream, Time};
 use fleet::Fleet;
@@ -28,6 +29,7 @@ use itertools::Itertools;
 use loading::{Routes, Wakeup};
 use locking::Pollers;
 use std::collections::VecDeque;
+use threads::Threads;
 
 pub struct Servers<C, E> {
     pub world: World<E>,
@@ -35,6 +37,7 @@ pub struct Servers<C, E> {
     local: Option<LocalTiers>,
     pipeline: Pipeline,
     fleet: Fleet,
+    threads: Threads,
     has_cache_each: bool,
     routes: Routes,
     /// What the layers must do next.
@@ -51,17 +54,21 @@ pub struct Servers<C, E> {
 
 impl<C: Store, E: Engine> Servers<C, E> {
     /// `store` makes the cache from the entries that it starts with.
-    pub fn new(mut world: World<E>, store: impl FnOnce(Entries, &World<E>) -> C) -> Self {
+    pub fn new(mut world: World<E>, store: impl FnOnce(Entries, &World<E>) -> C) -> Result<Self, RunError> {
         let (setup, seed) = (world.setup.clone(), world.seed);
         let ttls = setup.fields.keys.iter().map(|group| setup.stored_ttl(group));
         let pipeline = Pipeline::new(&setup.strategy.techniques, ttls, seed);
-        let entries = fill(&setup, seed, &world.keys, &pipeline, &mut world.recorder);
+        let entries = fill(&setup, seed, &world.keys, &pipeline, &mut world.recorder)?;
+        if setup.strategy.techniques.have_guard() {
+            world.watch_leaders()?;
+        }
         let servers = &setup.fields.servers;
-        Self {
+        Ok(Self {
             store: store(entries, &world),
             local: setup.fields.cache.local.map(|local| LocalTiers::new(local, servers.count.get())),
             pipeline,
-            fleet: Fleet::new(servers.count.get(), servers.threads.get(), Random::new(seed, Stream::Routing)),
+            fleet: Fleet::new(servers.count.get(), Random::new(seed, Stream::Routing)),
+            threads: Threads::new(servers.count.get(), servers.threads.get()),
             has_cache_each: setup.fields.cache.scope == Scope::PerServer,
             routes: Routes::default(),
             run_queue: VecDeque::new(),
@@ -71,7 +78,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
             settle_before: Time::ZERO,
             pollers: Pollers::new(seed),
             world,
-        }
+        })
     }
 
     /// Records an outcome as the last cache operation is sent, if no crash or timeout can come first. That changes no
@@ -163,20 +170,12 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
         self.take_attempt(request);
     }
 
-    fn cancel(&mut self, job: JobId) {
-        let on_cancel = self.world.setup.fields.servers.on_cancel;
-        if on_cancel == OnCancel::Finish {
-            return;
+    fn time_out(&mut self, job: JobId) {
+        if self.world.jobs[job].step == Step::Thread {
+            self.world.jobs[job].thread_wait.holders = self.holders_of(self.world.jobs[job].server);
         }
-        self.world.recorder.evidence.loads_cancelled += u64::from(self.world.jobs[job].awaits_query());
-        if on_cancel == OnCancel::Discard {
-            return self.world.jobs[job].load.stores_nothing = true;
-        }
-        let has_thread = self.world.jobs[job].step != Step::Thread;
-        let (server, was_blocked) = (self.world.jobs[job].server, self.world.jobs[job].load.has_begun);
-        self.drop_job(job);
-        if has_thread {
-            self.pass_thread_on(server, was_blocked);
+        if self.world.time_out(job) {
+            self.cancel(job);
         }
     }
 
@@ -190,7 +189,7 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
     fn timer_fired(&mut self, timer: ServerTimer) {
         match timer {
             ServerTimer::CacheReplied(job) => self.cache_replied(job),
-            ServerTimer::ThreadFreed(server) => self.pass_thread_on(server, false),
+            ServerTimer::ThreadFreed(server) => self.pass_thread_on(server),
             ServerTimer::PollerWoke(poller) => self.read_again(poller),
             ServerTimer::PollerMissed(poller) => self.try_lock(poller),
             ServerTimer::WaitEnded(job) => self.resume_layer(job, None),

@@ -1,7 +1,7 @@
 //! An attempt's way from a thread, through its first read, to a hit or the start of a load.
 
 use super::Servers;
-use crate::metrics::{Cause, Found, Source};
+use crate::metrics::{Blame, Cause, Found, Source};
 use crate::model::job::OldEntry;
 use crate::model::timers::CACHE_REPLY;
 use crate::model::{Command, Engine, Job, JobId, Owner, Reply, Request, Step, Store, Ticket};
@@ -14,23 +14,23 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let (now, key) = (self.world.now, request.key);
         let Some(server) = self.fleet.route() else {
             let cause = if self.fleet.any_has_crashed() { Cause::Crash } else { Cause::Deploy };
-            return self.world.attempt_failed(request, cause, Time::ZERO);
+            return self.world.attempt_failed(request, Blame::new(cause, key.group, Source::Hit), Time::ZERO);
         };
-        if !self.fleet.has_free_thread(server) {
+        if !self.threads.has_free(server) {
             return self.wait_for_thread(request, server);
         }
         let Some((reply, takes)) = self.read(key, server, self.world.jobs.next_ticket()) else {
-            self.fleet.take_thread(server);
+            self.threads.take(server);
             self.world.start_attempt(request, server, Step::FirstRead);
             return;
         };
-        let verdict = self.judge(key, &reply);
+        let verdict = self.judge(key, &reply, request.began);
         if let (Verdict::Serve, Some(served)) = (verdict, served(reply, now))
             && self.can_settle_early(&request, now + takes)
         {
-            self.world.deliver(request, served, self.world.database.row(key), now + takes);
-            if self.fleet.are_threads_limited() {
-                self.fleet.take_thread(server);
+            self.world.deliver(request, served, self.world.database.row(key), now + takes, None);
+            if self.threads.are_limited() {
+                self.threads.take(server);
                 self.world.timers.push(CACHE_REPLY, now + takes, Ticket::for_no_job(server));
             }
         } else {
@@ -46,7 +46,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
 
     #[inline(always)]
     fn await_first_read(&mut self, request: Request, server: u32, reply: Reply, verdict: Verdict, takes: Time) {
-        self.fleet.take_thread(server);
+        self.threads.take(server);
         let job = self.world.start_attempt(request, server, Step::FirstRead);
         self.keep_first_read(job, reply, verdict);
         if takes == Time::ZERO && self.world.next_due() > self.world.now {
@@ -56,23 +56,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
     }
 
     #[inline(never)]
-    fn wait_for_thread(&mut self, request: Request, server: u32) {
-        let evidence = &mut self.world.recorder.evidence;
-        evidence.queued_for_thread += 1;
-        evidence.starved += u64::from(self.fleet.is_all_blocked(server));
-        let job = self.world.start_attempt(request, server, Step::Thread);
-        self.fleet.join_queue(server, job, &self.world.jobs);
-    }
-
-    #[inline]
-    pub(super) fn pass_thread_on(&mut self, server: u32, was_blocked: bool) {
-        if let Some(next) = self.fleet.release_thread(server, was_blocked, &mut self.world.jobs) {
-            self.read_after_waiting(next);
-        }
-    }
-
-    #[inline(never)]
-    fn read_after_waiting(&mut self, id: JobId) {
+    pub(super) fn read_after_waiting(&mut self, id: JobId) {
         let job = &mut self.world.jobs[id];
         job.go_to(Step::FirstRead, self.world.now);
         let (key, server) = (job.key, job.server);
@@ -114,13 +98,14 @@ impl<C: Store, E: Engine> Servers<C, E> {
     }
 
     pub(super) fn note_first_read(&mut self, job: JobId, reply: Reply) {
-        let verdict = self.judge(self.world.jobs[job].key, &reply);
+        let Job { key, owner, started, .. } = self.world.jobs[job];
+        let verdict = self.judge(key, &reply, owner.request().map_or(started, |request| request.began));
         self.keep_first_read(job, reply, verdict);
     }
 
-    /// Judges and counts a first read.
+    /// Judges and counts the first read of a request that `began` then.
     #[inline(always)]
-    fn judge(&mut self, key: Key, reply: &Reply) -> Verdict {
+    fn judge(&mut self, key: Key, reply: &Reply, began: Time) -> Verdict {
         let (now, mut verdict, mut found) = (self.world.now, Verdict::Miss, Found::Nothing);
         if let Reply::Found(entry) = reply {
             verdict = self.pipeline.judge(key, entry, now);
@@ -131,6 +116,9 @@ impl<C: Store, E: Engine> Servers<C, E> {
         if let Reply::Local(_) = reply {
             (verdict, found) = (Verdict::Serve, Found::Fresh);
             self.world.recorder.local_hits += 1;
+        }
+        if !matches!(found, Found::Fresh) {
+            self.world.recorder.coverage.found_unfresh(key, began..=began);
         }
         self.world.recorder.first_read(key, found);
         verdict
@@ -151,7 +139,11 @@ impl<C: Store, E: Engine> Servers<C, E> {
                     was_stale: now >= entry.expires,
                     is_fallback: verdict == Verdict::Miss && now < self.pipeline.stands_in_until(job.key, &entry),
                 });
-                if verdict == Verdict::Miss { Source::Expired } else { Source::Refresh }
+                match verdict {
+                    Verdict::Serve => Source::Hit,
+                    Verdict::ServeAndRefresh => Source::Refresh,
+                    Verdict::Miss => Source::Expired,
+                }
             }
             Reply::Local(_) => return,
             _ if self.pipeline.ttl(job.key).is_none() => Source::Uncacheable,
@@ -175,6 +167,9 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let answer = answer.expect("its first read found something to serve");
         if first_read.verdict == Verdict::Serve || !self.pipeline.begin_refresh(server, key, self.world.now) {
             return self.finish(id, answer);
+        }
+        if first_read.found.is_some_and(|old| !old.was_stale) {
+            self.world.recorder.coverage.refreshed_early(key, self.world.now);
         }
         let mut refresh = id;
         if self.pipeline.refreshes_in_background() {

@@ -43,11 +43,15 @@ pub fn draw(scenario: &Scenario, verdict: &Verdict) -> Markup {
 
 fn what_held(verdict: &Verdict) -> String {
     let checks = verdict.checks.iter().filter(|check| check.standing == Standing::Passed).count();
-    let compared = verdict.comparisons.iter().filter(|each| each.standing() == Standing::Passed).count();
+    let unclear = verdict.comparisons.iter().filter(|each| each.is_unclear()).count();
+    let compared = verdict.comparisons.iter().filter(|each| each.standing() == Standing::Passed).count() - unclear;
     let parts = [
         (checks > 0).then(|| format!("{} held", counted(checks as f64, "check", "checks"))),
         (compared > 0).then(|| {
             format!("{} no worse than in the baseline", counted(compared as f64, "strategy was", "strategies were"))
+        }),
+        (unclear > 0).then(|| {
+            format!("for {} the baseline has too few runs to tell", counted(unclear as f64, "strategy", "strategies"))
         }),
     ];
     listed(parts.into_iter().flatten()) + "."

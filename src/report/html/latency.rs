@@ -3,7 +3,7 @@
 use super::draw_table;
 use super::strips::{Bar, Chart, Scale, Strip};
 use crate::experiment::{Contender, Results};
-use crate::metrics::{Metric, percentile};
+use crate::metrics::Metric;
 use crate::report::Table;
 use crate::report::log_axis::LogAxis;
 use crate::units::Time;
@@ -19,12 +19,12 @@ struct Tail(Vec<(Time, u64)>);
 
 impl Tail {
     fn of(contender: &Contender) -> Self {
-        let mut left: u64 = contender.latencies.values().sum();
-        let take = |(&latency, &count): (&Time, &u64)| {
+        let mut left = contender.latencies.count();
+        let take = |(latency, count)| {
             left -= count;
             (latency, left + count)
         };
-        Self(contender.latencies.iter().map(take).collect())
+        Self(contender.latencies.buckets().map(take).collect())
     }
 
     /// `None` if there was no request.
@@ -63,12 +63,12 @@ pub fn draw(results: &Results) -> Markup {
 /// At round times, and at the SLO.
 fn slower_than(results: &Results, tails: &[Tail], axis: &LogAxis) -> Table {
     let slo = results.scenario.fields.slo;
-    let slowest = results.contenders.iter().filter_map(|contender| contender.latencies.keys().last()).max();
+    let slowest = results.contenders.iter().filter_map(|contender| contender.latencies.max()).max();
     let steps: &[f64] = if 2 * axis.decades < MOST_LIMITS { &[1.0, 3.0] } else { &[1.0] };
     let round = (0..axis.decades)
         .cartesian_product(steps)
         .map(|(decade, &step)| axis.edge(decade * axis.bins_per_decade).times(step));
-    let limits = round.filter(|limit| Some(limit) < slowest).chain([slo]).sorted().dedup().collect_vec();
+    let limits = round.filter(|limit| Some(*limit) < slowest).chain([slo]).sorted().dedup().collect_vec();
     let headings = limits
         .iter()
         .map(|&limit| format!("{}{}", limit.rounded(), if limit == slo { " (SLO)" } else { "" }))
@@ -102,10 +102,8 @@ fn histogram<'a>(contender: &'a Contender, axis: &LogAxis) -> Strip<'a> {
         let place = format!("took {} to {}", axis.edge(bin).rounded(), axis.edge(bin + 1).rounded());
         Some(Bar { value: count as f64 / total, place })
     };
-    let sorted = contender.latencies.iter().map(|(&latency, &count)| (latency, count)).collect_vec();
-    let ends = percentile(&sorted, 500_000).zip(sorted.last());
-    let remark =
-        ends.map(|(median, (slowest, _))| format!("median {}, slowest {}", median.rounded(), slowest.rounded()));
+    let ends = contender.latencies.percentile(500_000).zip(contender.latencies.max());
+    let remark = ends.map(|(median, slowest)| format!("median {}, slowest {}", median.rounded(), slowest.rounded()));
     let bars = counts.into_iter().enumerate().map(bar).collect();
     Strip { name: &contender.label, remark: remark.unwrap_or_default(), bars, shaded: Vec::new() }
 }
