@@ -34,7 +34,11 @@ impl Bounds {
         fields.keys.iter().all(|group| {
             let Some(ttl) = setup.stored_ttl(group) else { return true };
             // A local tier hides a change to a row, which is as bad as being stale.
-            let tier = fields.cache.local.map(|local| local.ttl.min(ttl)).filter(|_| group.invalidations.0 > 0.0);
+            let tier = fields
+                .cache
+                .local
+                .map(|local| local.ttl.min(ttl).min(local.invalidated_after.get()))
+                .filter(|_| group.invalidations.0 > 0.0);
             let stalest = techniques.most_staleness(ttl, fields.clients.timeout, fields.cache.latency().mean());
             stalest + (ttl - group.ttl).max(Time::ZERO) <= self.most_stale(group)
                 && tier.is_none_or(|tier| tier <= own_tier.max(self.most_stale(group)))

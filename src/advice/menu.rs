@@ -96,7 +96,7 @@ fn storing(scenario: &Scenario, bounds: &Bounds) -> Choices {
     let tiers = [1, 5, 30].map(Time::secs).into_iter().map(|ttl| ttl.min(longest_ttl));
     let tiers = tiers.chain(bounds.max_stale.filter(|&most| most > Time::ZERO && most < Time::secs(30)));
     // Unless the user has said how stale is fine, a tier must not hide most of a key's changes.
-    let changes = fields.keys.iter().map(|group| group.invalidations.0 * group.bands()[0].share).fold(0.0, f64::max);
+    let changes = fields.keys.iter().map(|group| group.changes_of(group.bands()[0].share)).fold(0.0, f64::max);
     let tiers = tiers.filter(|ttl| bounds.max_stale.is_some() || ttl.as_secs() * changes <= MOST_CHANGES_HIDDEN);
     // One that outlasted the run would never meet a fault.
     let negative_ttls =
@@ -127,7 +127,7 @@ fn storing(scenario: &Scenario, bounds: &Bounds) -> Choices {
 
 fn refusing(plain: &Setup) -> Choices {
     let (fields, patience) = (&plain.fields, patience(plain));
-    let (room, connections) = (fields.database.room().0 as f64, fields.database.connections.0 as f64);
+    let (room, connections) = (fields.database_room().0 as f64, fields.database.connections.0 as f64);
     let each_server = room / fields.servers.count.0 as f64;
     let limits = [1.0, 2.5, 5.0, 10.0, 25.0, 60.0].map(|times| format!("limit = {}", round::down(times * each_server)));
     let queues = [0.5, 2.0, 5.0, 20.0].map(|times| round::down(times * connections).to_string());

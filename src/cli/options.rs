@@ -5,7 +5,7 @@ use crate::experiment::Workers;
 use crate::failure::Failure;
 use crate::gate::Matching;
 use crate::report::{Block, Tone};
-use crate::scenario::{Override, Selection, Source};
+use crate::scenario::{Override, ScenarioError, Selection, Source};
 use crate::units::words::counted;
 use crate::units::{Share, Time};
 use clap::Args;
@@ -13,10 +13,22 @@ use itertools::Itertools;
 use std::path::{Path, PathBuf};
 
 #[derive(Args)]
-pub struct Changes {
+pub struct Overrides {
     /// Change any field, such as clients.count=100000 or keys.seats.ttl=30s
     #[arg(long, value_name = "FIELD=VALUE", value_parser = |text: &str| Override::parse("--set", text))]
     set: Vec<Override>,
+}
+
+impl Overrides {
+    pub fn read(&self, path: &Path) -> Result<Source, ScenarioError> {
+        Ok(Source::read(path)?.with(self.set.iter().cloned()))
+    }
+}
+
+#[derive(Args)]
+pub struct Changes {
+    #[command(flatten)]
+    overrides: Overrides,
     /// The first run's seed
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..), allow_negative_numbers = true)]
     seed: Option<i64>,
@@ -38,7 +50,7 @@ impl Changes {
             field: field.into(),
             value: value.to_string(),
         };
-        Ok(Source::read(path)?.with(self.set.iter().cloned().chain(self.numbers().map(number))))
+        Ok(self.overrides.read(path)?.with(self.numbers().map(number)))
     }
 
     /// The command that gives the same results again. It leaves out what does not change them, such as `--jobs`.
@@ -50,7 +62,7 @@ impl Changes {
         own: &[(&str, String)],
     ) -> String {
         let mut options =
-            self.set.iter().map(|change| ("set", format!("{}={}", change.field, change.value))).collect_vec();
+            self.overrides.set.iter().map(|change| ("set", format!("{}={}", change.field, change.value))).collect_vec();
         options.extend(self.numbers().map(|(field, value)| (field, value.to_string())));
         options.extend(selection.strategies.iter().map(|strategies| ("strategy", strategies.iter().join(","))));
         options.extend(selection.label.iter().map(|label| ("label", label.clone())));

@@ -1,10 +1,11 @@
 //! `herdsim validate`.
 
 use super::console::note;
+use super::options::Overrides;
 use super::{Status, print};
 use crate::failure::Failure;
 use crate::metrics::{Gap, Untested};
-use crate::scenario::{ScenarioError, Selection, Source};
+use crate::scenario::{ScenarioError, Selection};
 use crate::units::words::printable;
 use itertools::Itertools;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 #[command(after_help = "\
 Examples:
   herdsim validate scenarios/*.toml
+  herdsim validate shop.toml --set servers.pool=10
   herdsim validate edge.toml --label varnish")]
 pub struct Arguments {
     /// Scenario files
@@ -22,6 +24,8 @@ pub struct Arguments {
     /// Read [gate] as a probe with this label would
     #[arg(long, value_name = "NAME")]
     label: Option<String>,
+    #[command(flatten)]
+    overrides: Overrides,
 }
 
 impl Arguments {
@@ -29,7 +33,7 @@ impl Arguments {
         let selection = Selection { label: self.label, ..Selection::default() };
         let mut errors = Vec::new();
         for path in &self.scenarios {
-            match check(path, &selection) {
+            match check(path, &self.overrides, &selection) {
                 Ok(()) => _ = print(format!("{}: ok\n", printable(&path.to_string_lossy())).as_bytes())?,
                 Err(error) => errors.push(error),
             }
@@ -38,8 +42,8 @@ impl Arguments {
     }
 }
 
-fn check(path: &Path, selection: &Selection) -> Result<(), ScenarioError> {
-    let scenario = Source::read(path)?.scenario(selection)?;
+fn check(path: &Path, overrides: &Overrides, selection: &Selection) -> Result<(), ScenarioError> {
+    let scenario = overrides.read(path)?.scenario(selection)?;
     if scenario.rules.iter().any(|rule| !rule.skipped) {
         scenario.refuse_idle_gate()?;
         let never_missed =

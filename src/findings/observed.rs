@@ -44,7 +44,7 @@ impl Observed<'_> {
 
     /// The share of the database that a workload needs at full speed, `without` this much of its work.
     pub fn usage(&self, workload: &Workload, without: f64) -> f64 {
-        (workload.work - without) / (f64::from(workload.seconds.max(1)) * self.setup.fields.database.room().0 as f64)
+        (workload.work - without) / (f64::from(workload.seconds.max(1)) * self.setup.fields.database_room().0 as f64)
     }
 
     /// If duplicate queries were most of a workload, and the database had room for the rest: the key group with most

@@ -5,9 +5,9 @@
 
 use super::observed::Observed;
 use crate::metrics::{Cause, Guard, Metric, Source, Spell};
-use crate::scenario::{DatabaseFault, Effect, Event, Kind, OnInvalidate, Rush, Scope, Start};
-use crate::units::Time;
+use crate::scenario::{CacheFault, DatabaseFault, Effect, Event, Kind, OnInvalidate, Rush, Scope, Start};
 use crate::units::words::{grouped, listed, names_by_fact, percent, significant};
+use crate::units::{Number, Time};
 use itertools::Itertools;
 
 /// An event this long before a spell's first second may still have begun it.
@@ -65,12 +65,17 @@ fn in_words(run: &Observed, spell: &Spell) -> String {
     };
     match triggers(run, spell) {
         triggers if !triggers.is_empty() => format!("with {}", listed(triggers.into_iter().map(of_trigger))),
-        _ if spell.opening.start <= 1
-            && (spell.blame.cause == Cause::Overload || spell.blame.guard == Guard::Turns) =>
-        {
-            "as the load was too much from the start".into()
-        }
+        _ if was_too_much(run, spell) => "as the load was too much from the start".into(),
         _ => "under the usual traffic".into(),
+    }
+}
+
+fn was_too_much(run: &Observed, Spell { blame, opening, .. }: &Spell) -> bool {
+    let needs_more =
+        |Number(throughput)| run.setup.steady().is_some_and(|steady| steady.cache_ops_a_second >= throughput);
+    match blame.cause {
+        Cause::CacheSaturated => run.setup.fields.cache.throughput.0.is_some_and(needs_more),
+        cause => opening.start <= 1 && (cause.is_contention() || blame.guard == Guard::Turns),
     }
 }
 
@@ -128,25 +133,28 @@ impl Opening<'_> {
             Kind::ServerCrash | Kind::Deploy => fields.cache.scope == Scope::PerServer,
             _ => false,
         };
+        let is_soft = |event: &Event| matches!(event.effect, Effect::Cache(CacheFault::Flush { soft: true, .. }));
         // A tail in the steady state expires all the time, so that begins nothing.
         let is_steady = group.start == Start::Staggered
-            && self.spell.blame.cause == Cause::Overload
+            && self.spell.blame.cause.is_contention()
             && self.run.herd(&self.spell.build_up).is_none();
         // Whether a key is invalidated more often than it expires.
         let is_changed = |how| {
             group.on_invalidate == how
-                && group.invalidations.0 * group.bands()[0].share * group.ttl.min(fields.duration).as_secs() >= 1.0
+                && group.changes_of(group.bands()[0].share) * group.ttl.min(fields.duration).as_secs() >= 1.0
         };
         // One key may stay absent until a rush comes, but a tail refills all the while.
         let stays_absent = if group.count.0 == 1 { group.ttl } else { JUST_BEFORE };
         let expiry = (!is_steady).then_some(Trigger::Expiry(index));
         match source {
-            Source::Hit | Source::Uncacheable | Source::Evicted => None,
+            Source::Hit | Source::Uncacheable | Source::Evicted | Source::CacheTimeout => None,
             Source::DeadCache => self.current(Kind::CacheOutage),
             Source::Deployed => self.latest(stays_absent, |event| event.kind == Kind::Deploy),
             Source::Warmer => self.latest(Time::NEVER, empties),
             Source::Expired | Source::Refresh if is_changed(OnInvalidate::Expire) => Some(Trigger::Invalidation(index)),
-            Source::Expired | Source::Refresh => expiry,
+            Source::Expired | Source::Refresh => {
+                self.latest(stays_absent, |event| is_soft(event) && empties(event)).or(expiry)
+            }
             Source::Absent => {
                 let is_cold =
                     group.start == Start::Cold && (since < group.ttl || group.count.0 > 1 || group.weight.0 == 0.0);
@@ -174,16 +182,18 @@ impl Opening<'_> {
                 slowdown(RISE.min(fields.slo.as_secs() / fields.keys[self.group].query.mean().as_secs()))
             }
             // At full speed, it would have carried that.
-            Cause::Overload => slowdown(RISE).filter(|_| self.run.usage(&self.spell.build_up, 0.0) < 1.0),
+            Cause::HungQuery => self.latest(Time::NEVER, |event| event.kind == Kind::QueryHang),
+            Cause::Overload | Cause::Pool => slowdown(RISE).filter(|_| self.run.usage(&self.spell.build_up, 0.0) < 1.0),
             Cause::Rejected | Cause::Crowded | Cause::GaveUp | Cause::SharedCancellation => {
                 self.latest(Time::ZERO, |event| event.kind == Kind::DbOutage).or(slowdown(2.0))
             }
             Cause::Crash => self.current_or_next(Kind::ServerCrash),
-            Cause::Deploy => self.current(Kind::Deploy),
+            // Its servers may be warming long after its last batch.
+            Cause::Deploy => self.latest(Time::NEVER, |event| event.kind == Kind::Deploy),
             Cause::StuckLock => self.current(Kind::ServerCrash).or(self.current(Kind::CacheOutage)),
             Cause::Cache => self.latest(Time::ZERO, |event| event.kind == Kind::CacheOutage),
             Cause::BadAnswer => self.latest(Time::ZERO, |event| event.rush().is_none()),
-            Cause::Query | Cause::Polling => None,
+            Cause::Query | Cause::Polling | Cause::CacheSaturated => None,
         }
     }
 
@@ -195,7 +205,7 @@ impl Opening<'_> {
         let is_large = |event: &Event| {
             let part = event.group.map_or(share, |named| f64::from(named == self.group));
             // Its requests must also be a fair part of the spell's, unless they fed an overload.
-            let is_many = |requests| requests * part >= 0.2 * spell.bad as f64 || spell.blame.cause == Cause::Overload;
+            let is_many = |requests| requests * part >= 0.2 * spell.bad as f64 || spell.blame.cause.is_contention();
             event.rush().is_some_and(|rush| {
                 let extra = rush.per_second() * part;
                 extra > (RISE - 1.0) * usual

@@ -3,7 +3,7 @@
 use super::merit;
 use crate::experiment::{Contender, Results};
 use crate::metrics::{Figure, Gap, Metric, Summary};
-use crate::scenario::{Effect, ServerFault, Setup};
+use crate::scenario::{DatabaseFault, Effect, ServerFault, Setup};
 use crate::units::Time;
 use crate::units::words::{counted, listed, percent, quoted};
 use itertools::Itertools;
@@ -169,7 +169,12 @@ fn scope(setup: &Setup) -> String {
     let has = |is_kind: fn(&Effect) -> bool| setup.events.iter().any(|event| is_kind(&event.effect));
     let faults = [
         ("lost cache", has(|effect| matches!(effect, Effect::Cache(_)))),
-        ("slow database", has(|effect| matches!(effect, Effect::Database(_)))),
+        (
+            "slow database",
+            has(|effect| {
+                matches!(effect, Effect::Database(DatabaseFault::Slowdown { .. } | DatabaseFault::Outage { .. }))
+            }),
+        ),
         ("server crash", has(|effect| matches!(effect, Effect::Servers(ServerFault::Crash { .. })))),
     ];
     let absent = faults.iter().filter(|(_, has)| !has).map(|(fault, _)| format!("no {fault}")).collect_vec();

@@ -8,10 +8,11 @@ use crate::units::Time;
 use crate::units::words::{counted, grouped, percent, significant};
 
 /// The gravest first.
-pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 15] = [
+pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 16] = [
     herd_got_through,
     unnamed_queries,
     lock_outlived,
+    cache_timeouts,
     fallbacks,
     old_values,
     writes_refused,
@@ -104,11 +105,29 @@ fn budget_spent(run: &Observed) -> Option<Explanation> {
 }
 
 fn local_tier_hid_changes(run: &Observed) -> Option<Explanation> {
-    let (count, ttl) = (run.evidence.outdated_local_hits, run.setup.fields.cache.local?.ttl);
-    remark(count > 0, "the local tier hid invalidations, which do not reach it", || {
+    let (count, local) = (run.evidence.outdated_local_hits, run.setup.fields.cache.local?);
+    let (gist, why) = match local.invalidated_after.0 {
+        None => (
+            "the local tier hid invalidations, which do not reach it",
+            format!("a server keeps a value for up to {}", local.ttl),
+        ),
+        Some(delay) => (
+            "the local tier served old values",
+            format!("a notice takes {delay}, and misses a value that is on its way"),
+        ),
+    };
+    remark(count > 0, gist, || {
+        format!("{} outdated, as {why}", counted(count as f64, "local hit was", "local hits were"))
+    })
+}
+
+fn cache_timeouts(run: &Observed) -> Option<Explanation> {
+    let (count, timeout) = (run.evidence.misses[Source::CacheTimeout] as f64, run.setup.fields.cache.timeout.0?);
+    remark(count > 0.0, "reads timed out on a cache that was up, and counted as misses", || {
         format!(
-            "{} outdated, as a server keeps a value for up to {ttl}",
-            counted(count as f64, "local hit was", "local hits were")
+            "{} of {}, with a `cache.timeout` of {timeout}",
+            grouped(count),
+            counted(run.get(Metric::Misses), "miss", "misses")
         )
     })
 }

@@ -2,9 +2,9 @@
 
 use super::observed::Observed;
 use crate::metrics::{Blame, Cause, Guard, Metric, Source, Thread};
-use crate::scenario::{CacheFault, Effect, Scope};
+use crate::scenario::{CacheFault, Effect, Event, FailsAfter, Scope};
 use crate::units::words::{counted, grouped, listed, percent, significant};
-use crate::units::{Delay, Time};
+use crate::units::{Count, Time};
 use itertools::Itertools;
 use std::cmp::Reverse;
 
@@ -49,9 +49,9 @@ fn lacked_threads(run: &Observed, blame: &Blame) -> bool {
     blame.thread == Thread::Starved
         && match blame.cause {
             Cause::Query if blame.guard == Guard::NoWait => {
-                setup.most_requests_in_a_query(group) <= setup.fields.database.room().0 as f64
+                setup.most_requests_in_a_query(group) <= setup.fields.database_room().0 as f64
             }
-            Cause::Overload | Cause::Slowdown | Cause::DatabaseDown => false,
+            Cause::Overload | Cause::Slowdown | Cause::DatabaseDown | Cause::Pool | Cause::CacheSaturated => false,
             _ => true,
         }
 }
@@ -90,7 +90,7 @@ impl Wait {
         let (setup, servers) = (run.setup, &run.setup.fields.servers);
         let is_dead = self.blame.source == Source::DeadCache;
         // The read fails, and then the write.
-        let failing = time_to_fail(run).filter(|_| is_dead).map_or(0.0, |latency| 2.0 * latency.mean().as_secs());
+        let failing = time_to_fail(run).filter(|_| is_dead).map_or(0.0, |latency| 2.0 * latency.as_secs());
         let uncached = setup.fields.keys.iter().enumerate().filter(|(_, group)| is_dead || !group.is_cached());
         let needed = uncached.map(|(index, group)| {
             setup.most_requests_in_a_query(index) * (1.0 + failing / group.query.mean().max(Time::TICK).as_secs())
@@ -101,10 +101,11 @@ impl Wait {
 
     /// The herd that they waited for, as [`Observed::herd`] gives it, if they would have been in time without it.
     pub fn herd(&self, run: &Observed) -> Option<(usize, f64)> {
-        let is_overload = self.blame.cause == Cause::Overload && self.blame.guard != Guard::Turns;
+        let is_overload = self.blame.cause.is_contention() && self.blame.guard != Guard::Turns;
         let is_quick = |group: usize| run.setup.fields.keys[group].query.mean() < limit(run).1;
+        let is_timed_out = run.evidence.overload.share_of(Source::CacheTimeout) > 0.5;
         run.herd(&run.evidence.overload)
-            .filter(|&(group, _)| is_overload && self.threads_needed(run).is_none() && is_quick(group))
+            .filter(|&(group, _)| is_overload && !is_timed_out && self.threads_needed(run).is_none() && is_quick(group))
     }
 }
 
@@ -117,9 +118,9 @@ fn explain(run: &Observed, wait: &Wait) -> Explanation {
     match blame.cause {
         _ if blame.guard == Guard::Turns => turns(run, blame),
         Cause::Overload if fields.database.queue.0.is_some() => {
-            because("waited for an overloaded database, or found its queue full", overload(run, wait))
+            because("waited for an overloaded database, or found its queue full", workload(run, wait))
         }
-        Cause::Overload => because("waited for an overloaded database", overload(run, wait)),
+        Cause::Overload => because("waited for an overloaded database", workload(run, wait)),
         Cause::Query
             if run.is_probe()
                 && blame.guard == Guard::Leader
@@ -133,6 +134,16 @@ fn explain(run: &Observed, wait: &Wait) -> Explanation {
             "needed the database while it was down",
             format!("{} failed", counted(run.get(Metric::DbFailed), "query", "queries")),
         ),
+        Cause::HungQuery => because("waited for a query that hung", hung_query(run, blame)),
+        Cause::Pool => because(
+            "waited for a connection of their server's pool, with room on the database",
+            format!(
+                "`servers.pool` is {}, and there were {}",
+                grouped(fields.servers.pool.get() as f64),
+                workload(run, wait)
+            ),
+        ),
+        Cause::CacheSaturated => because("waited for a saturated cache", saturated_cache(run)),
         Cause::StuckLock => because("waited for a stuck lock", stuck_lock(run)),
         Cause::Polling => {
             because("slept between tries at the lock", format!("`poll` is {}", fields.strategy.distributed_lock.poll))
@@ -155,7 +166,13 @@ fn explain(run: &Observed, wait: &Wait) -> Explanation {
         ),
         Cause::Cache => because("waited for the cache", cache_latencies(run)),
         Cause::Crash => because("met a crash", "attempts died with their server, or found none up".into()),
-        Cause::Deploy => because("found no server", "a deploy had them all down at once".into()),
+        Cause::Deploy => because(
+            "found no server",
+            format!(
+                "a deploy had them all down{} at once",
+                if run.techniques().prewarm.is_some() { " or warming" } else { "" }
+            ),
+        ),
         Cause::BadAnswer => {
             let failures = evidence.failures.iter();
             let failures =
@@ -165,8 +182,9 @@ fn explain(run: &Observed, wait: &Wait) -> Explanation {
     }
 }
 
-fn overload(run: &Observed, wait: &Wait) -> String {
-    let (workload, (_, room)) = (&run.evidence.overload, run.setup.fields.database.room());
+/// The database's load, and whose queries made it.
+fn workload(run: &Observed, wait: &Wait) -> String {
+    let (workload, (_, room)) = (&run.evidence.overload, run.setup.fields.database_room());
     let load = format!("up to {} at once on {room}", counted(run.get(Metric::DbPeakLoad), "query", "queries"));
     if let Some((group, share)) = wait.herd(run) {
         let (name, size) = (run.group_name(group), grouped(run.evidence.peak_key_loads[group].into()));
@@ -183,9 +201,12 @@ fn overload(run: &Observed, wait: &Wait) -> String {
         Source::Deployed => "Keys that a deploy took from",
         Source::Uncacheable => "The never-cached keys of",
         Source::DeadCache => "Reads of a dead cache for",
+        Source::CacheTimeout => "Reads that timed out for",
         Source::Refresh => "Refreshes of",
         Source::Warmer => "The warmer's loads of",
     };
+    let saturated = (source == Source::CacheTimeout && run.evidence.longest_cache_wait > Time::ZERO)
+        .then(|| format!(". The cache was saturated: {}", saturated_cache(run)));
     let (name, rate) = (run.group_name(group.into()), run.show(Metric::DbPeakQps));
     let is_too_slow = run.setup.fields.keys[usize::from(group)].query.mean() >= limit(run).1;
     let alone = if is_too_slow {
@@ -193,7 +214,11 @@ fn overload(run: &Observed, wait: &Wait) -> String {
     } else {
         String::new()
     };
-    format!("{load}, and up to {rate} sent in a second. {what} {name} were {} of its work{alone}", percent(share))
+    format!(
+        "{load}, and up to {rate} sent in a second. {what} {name} were {} of its work{alone}{}",
+        percent(share),
+        saturated.unwrap_or_default()
+    )
 }
 
 fn query_time(run: &Observed, blame: Blame) -> String {
@@ -224,6 +249,25 @@ fn limit(run: &Observed) -> (&'static str, Time) {
     limits.into_iter().min_by_key(|(_, length)| *length).expect("there are three")
 }
 
+fn hung_query(run: &Observed, blame: Blame) -> String {
+    let timeout = run.setup.fields.database.timeout.0;
+    let limit =
+        timeout.map_or("no `database.timeout` ended it".into(), |timeout| format!("`database.timeout` is {timeout}"));
+    format!("it was for {}, and {limit}", run.group_name(blame.group.into()))
+}
+
+fn saturated_cache(run: &Observed) -> String {
+    let (evidence, throughput) = (run.evidence, run.setup.fields.cache.throughput.0.unwrap_or_default().0);
+    let [most, sent] = [throughput, evidence.peak_cache_ops as f64].map(significant);
+    let polls = (evidence.locks_lost as f64 > run.get(Metric::Misses))
+        .then(|| format!(". Waiters tried a lock that was taken {} times", grouped(evidence.locks_lost as f64)));
+    let polls = polls.unwrap_or_default();
+    format!(
+        "it does {most} operations a second, up to {sent} were sent in one, and its queue grew to {}{polls}",
+        evidence.longest_cache_wait.rounded()
+    )
+}
+
 fn stuck_lock(run: &Observed) -> String {
     let ways = [
         (run.evidence.locks_orphaned, "its holder crashed or was cancelled"),
@@ -245,10 +289,22 @@ fn turns(run: &Observed, blame: Blame) -> Explanation {
         let details = format!("each holder of the mutex for {name} reads the cache, and {}", cache_latencies(run));
         return because("took turns at a mutex to read the cache", details);
     }
+    if let Some(Count(slots)) = run.techniques().mutex.and_then(|mutex| mutex.slots.0)
+        && run.setup.key_count() > 1
+        && blame.source != Source::Uncacheable
+    {
+        let details = format!(
+            "a server has {} for all keys, and {}",
+            counted(slots as f64, "mutex", "mutexes"),
+            query_time(run, blame)
+        );
+        return because("took turns at a mutex that keys share", details);
+    }
     let has_own_copies = run.setup.fields.cache.scope == Scope::PerServer && run.techniques().lock_spans_servers();
     let why = match blame.source {
         Source::Uncacheable => format!("{name} is never cached"),
         Source::DeadCache => "the cache was down".into(),
+        Source::CacheTimeout => "the cache timed out".into(),
         _ if blame.cause == Cause::DatabaseDown => "the database was down".into(),
         _ if has_own_copies => "each server has its own cache".into(),
         _ => "no load left a value to serve".into(),
@@ -259,16 +315,30 @@ fn turns(run: &Observed, blame: Blame) -> Explanation {
     )
 }
 
-/// The longest that the scenario gives an operation in a cache outage, if a read met one.
-fn time_to_fail(run: &Observed) -> Option<Delay> {
+/// The longest that an operation takes to fail in a cache outage, if a read met one and it is not the usual latency.
+fn time_to_fail(run: &Observed) -> Option<Time> {
     let outages = run.setup.events.iter().filter_map(|event| match event.effect {
-        Effect::Cache(CacheFault::Outage { latency, .. }) => latency,
+        Effect::Cache(CacheFault::Outage { fails_after: FailsAfter::Delay(delay), .. }) => Some(delay.mean()),
+        Effect::Cache(CacheFault::Outage { fails_after: FailsAfter::Outage, .. }) => {
+            Some(event.lasts.unwrap_or(Time::LONGEST))
+        }
         _ => None,
     });
-    outages.max_by_key(|latency| latency.mean()).filter(|_| run.evidence.misses[Source::DeadCache] > 0)
+    let longest = outages.max().filter(|_| run.evidence.misses[Source::DeadCache] > 0)?;
+    Some(longest.min(run.setup.fields.cache.timeout.get()))
 }
 
 fn cache_latencies(run: &Observed) -> String {
-    let dead = time_to_fail(run).map(|latency| format!(", or {latency} to fail while it is down"));
-    format!("a cache operation takes {}{}", run.setup.fields.cache.latency(), dead.unwrap_or_default())
+    let cache = &run.setup.fields.cache;
+    let hangs = |event: &Event| {
+        matches!(event.effect, Effect::Cache(CacheFault::Outage { fails_after: FailsAfter::Outage, .. }))
+    };
+    let dead = match time_to_fail(run) {
+        Some(_) if cache.timeout.0.is_none() && run.setup.events.iter().any(hangs) => {
+            ", but it hung, and no `cache.timeout` ended that".into()
+        }
+        Some(takes) => format!(", or {} to fail while it is down", takes.rounded()),
+        None => String::new(),
+    };
+    format!("a cache operation takes {}{dead}", cache.latency())
 }

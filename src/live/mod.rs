@@ -12,7 +12,7 @@ use crate::failure::Failure;
 use crate::metrics::{Metric, Mode, Outcome};
 use crate::model::{Cores, Engine, FakeCache, Layers, Query, Reply, Servers, Service, Store, Ticket, World};
 use crate::realtime::{Inbox, Post, WallClock, block_on, drive, interruptible, post};
-use crate::scenario::{CacheFault, Effect, Scenario, Scope, Setup};
+use crate::scenario::{CacheFault, DatabaseFault, Effect, Scenario, Scope, Setup};
 use crate::strategy::Error;
 use crate::units::words::grouped;
 use redis::RedisCache;
@@ -60,9 +60,15 @@ impl Live {
         }
         for (index, event) in setup.events.iter().enumerate() {
             let real_server = match event.effect {
-                Effect::Traffic(_) | Effect::Servers(_) | Effect::Cache(CacheFault::Flush { .. }) => None,
+                // A query that hangs is held before it is sent.
+                Effect::Traffic(_)
+                | Effect::Servers(_)
+                | Effect::Database(DatabaseFault::Hang { .. })
+                | Effect::Cache(CacheFault::Flush { .. }) => None,
                 Effect::Cache(CacheFault::Outage { .. }) => self.redis.as_ref().map(|_| ("Redis", "--redis")),
-                Effect::Database(_) => self.postgres.as_ref().map(|_| ("PostgreSQL", "--postgres")),
+                Effect::Database(DatabaseFault::Slowdown { .. } | DatabaseFault::Outage { .. }) => {
+                    self.postgres.as_ref().map(|_| ("PostgreSQL", "--postgres"))
+                }
             };
             if let Some((server, flag)) = real_server {
                 let kind = event.kind;
@@ -78,9 +84,17 @@ impl Live {
                 "Redis is one shared cache: use \"shared\", or leave out --redis".into(),
             ));
         }
-        if setup.fields.cache.capacity.0.is_some() {
-            let cause = "a real Redis decides for itself what to evict: make it \"unlimited\", or leave out --redis";
-            return Some(("cache.capacity".into(), cause.into()));
+        let cache = &setup.fields.cache;
+        let limits = [
+            ("capacity", cache.capacity.0.is_some(), "decides for itself what to evict"),
+            ("throughput", cache.throughput.0.is_some(), "is as fast as it is"),
+            ("timeout", cache.timeout.0.is_some(), "carries out what its client gave up on"),
+        ];
+        if let Some((field, _, why)) = limits.into_iter().find(|(_, is_set, _)| *is_set) {
+            return Some((
+                format!("cache.{field}"),
+                format!("a real Redis {why}: make it \"unlimited\", or leave out --redis"),
+            ));
         }
         let most = grouped(MOST_REDIS_KEYS as f64);
         let cause = format!("past the limit: live writes at most {most} keys to Redis");

@@ -39,6 +39,10 @@ pub enum Cause {
     Query,
     /// The same, but only a slowdown made it too long.
     Slowdown,
+    /// One that stood still.
+    HungQuery,
+    /// The wait for a connection of its server's pool, with room on the database.
+    Pool,
     DatabaseDown,
     /// The key's lock was left behind by its holder.
     StuckLock,
@@ -54,6 +58,8 @@ pub enum Cause {
     SharedCancellation,
     /// The cache's operations.
     Cache,
+    /// The same, while they queued for its `throughput`.
+    CacheSaturated,
     /// Its server died, or none was up.
     Crash,
     /// A deploy had every server out of service.
@@ -77,11 +83,24 @@ pub enum Source {
     Deployed,
     Uncacheable,
     DeadCache,
+    /// The cache is up, but its answer would have come after `cache.timeout`.
+    CacheTimeout,
     Refresh,
     Warmer,
 }
 
+impl Cause {
+    /// Whether it was a wait behind other queries.
+    pub fn is_contention(self) -> bool {
+        matches!(self, Self::Overload | Self::Pool)
+    }
+}
+
 impl Source {
+    pub fn failed_cache(is_dead: bool) -> Self {
+        if is_dead { Self::DeadCache } else { Self::CacheTimeout }
+    }
+
     /// A key that is never cached needs its query whatever else happens.
     pub fn unless_uncacheable(self, other: Self) -> Self {
         if self == Self::Uncacheable { self } else { other }

@@ -127,6 +127,7 @@ pub enum Untested {
     OnlyPrewarmed,
     SteadyMissesNeverCame,
     RushMetFreshKey,
+    HangNeverStruck,
     /// For a check that names it.
     NeverLoaded,
     /// For a probe: the hottest key was asked for after its TTL, and no query followed.
@@ -205,6 +206,10 @@ impl Untested {
             Self::RushMetFreshKey => format!(
                 "the largest burst or surge for {names} found its hottest key fresh throughout, so it made no herd. Give \
                  the event `at = \"expiry\"`, or a time at which the key is stale or absent"
+            ),
+            Self::HangNeverStruck => format!(
+                "no query for the hottest key of {names} came after its query-hang, so none hung. Put the event before \
+                 the key is loaded"
             ),
             Self::NeverLoaded => {
                 format!(

@@ -36,6 +36,10 @@ pub struct Evidence {
     pub query_timeouts: u64,
     /// Waiters that gave up on their guard, and loaded for themselves.
     pub guards_bypassed: u64,
+    /// The longest wait for a turn at the cache, if it was saturated.
+    pub longest_cache_wait: Time,
+    /// The most cache operations in one second.
+    pub peak_cache_ops: u64,
     /// Lock attempts that found the lock taken.
     pub locks_lost: u64,
     /// Locks that expired while their holder was still waiting for its query.

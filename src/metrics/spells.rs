@@ -2,7 +2,7 @@
 
 use super::timeline::Begun;
 use super::workload::WorkLog;
-use super::{Blame, Cause, Workload};
+use super::{Blame, Workload};
 use itertools::Itertools;
 use std::{cmp::Reverse, ops::Range};
 
@@ -65,7 +65,7 @@ fn describe(before: &[Begun], spell: &[Begun], bad: u64, work: &WorkLog) -> Spel
     // A backlog that is left from an earlier spell did not begin this one.
     let after_earlier =
         before.iter().rfind(|second| second.bad * 100 > second.requests).map_or(0, |bad| bad.second + 1);
-    let is_overload = blame.cause == Cause::Overload;
+    let is_overload = blame.cause.is_contention();
     let since = if is_overload { work.backlog_since(first).max(after_earlier) } else { first };
     let earlier = before.iter().take_while(|second| second.second < since).map(|second| second.requests).sum::<u64>();
     Spell {

@@ -86,6 +86,9 @@ impl<E: Engine> World<E> {
             // It was bad before it failed.
             _ if self.now - job.started > self.setup.fields.slo => self.blame_delay(id),
             Error::DatabaseDown => plainly(Cause::DatabaseDown),
+            Error::DatabaseFull if job.load.work > 0.0 && self.query_of(job).cause == Cause::Pool => {
+                plainly(Cause::Pool)
+            }
             Error::DatabaseFull => plainly(Cause::Overload),
             Error::LeaderCancelled => plainly(Cause::SharedCancellation),
             Error::Crowded => plainly(Cause::Crowded),
@@ -107,7 +110,8 @@ impl<E: Engine> World<E> {
         if 2.0 * queued < (self.now - job.started).0 as f32 || queued == 0.0 {
             return self.blame_work(job);
         }
-        let holders = job.thread_wait.holders.unwrap_or(Blame::new(Cause::Cache, job.key.group, Source::Hit));
+        let holders =
+            job.thread_wait.holders.unwrap_or(Blame::new(self.cause_in_cache(job), job.key.group, Source::Hit));
         Blame { thread: if job.thread_wait.would_have_hit { Thread::Starved } else { Thread::Queued }, ..holders }
     }
 
@@ -115,16 +119,21 @@ impl<E: Engine> World<E> {
     pub(super) fn blame_work(&self, job: &Job) -> Blame {
         let spent = job.spent_until(self.now);
         let (cache, layers) = (spent.on(&[Step::FirstRead, Step::Write]), spent.on(&[Step::Layer]));
-        let database = spent.on(&[Step::Connection, Step::Query, Step::Failure]);
+        let database = spent.on(&[Step::Pool, Step::Connection, Step::Query, Step::Failure]);
         // A layer's own few operations are as slow as the first read.
         let cause = if cache >= database && 3.0 * cache >= layers {
-            Cause::Cache
+            self.cause_in_cache(job)
         } else if database >= layers {
             self.query_of(job).cause
         } else {
             return self.follow_guard(job, Time::from_nanos(layers.into()));
         };
         Blame::new(cause, job.key.group, job.load.source)
+    }
+
+    fn cause_in_cache(&self, job: &Job) -> Cause {
+        let is_saturated = job.load.source != Source::DeadCache && self.cache_backlog.was_long_since(job.started);
+        if is_saturated { Cause::CacheSaturated } else { Cause::Cache }
     }
 
     /// The job's latest query, which is open or has just ended.
@@ -140,6 +149,11 @@ impl<E: Engine> World<E> {
         };
         let cause = if spent.on(&[Step::Failure]) > took || (self.database.is_down() && took < limit) {
             Cause::DatabaseDown
+        } else if job.load.has_hung {
+            Cause::HungQuery
+        } else if spent.on(&[Step::Pool]) > took {
+            // It waits for what the pool's holders wait for.
+            Some(self.cause_of_any_query(job)).filter(|&cause| cause != Cause::Query).unwrap_or(Cause::Pool)
         } else if is_held_up {
             Cause::Overload
         } else if job.load.work < limit && (slowdown >= MARKED_SLOWDOWN as f32 || with_room >= limit) {
@@ -166,6 +180,9 @@ impl<E: Engine> World<E> {
         let cause = longest.map_or_else(|| self.cause_of_any_query(job), |query| query.cause);
         let is_one_load = longest
             .is_some_and(|query| 2 * overlap(&query).0 >= waited.0 || query.until - query.sent >= self.leaders.limit);
+        if !is_one_load && self.cause_in_cache(job) == Cause::CacheSaturated {
+            return behind(Guard::Leader, Cause::CacheSaturated);
+        }
         let (techniques, mean_query) = (&self.setup.strategy.techniques, self.database.mean_query(job.key));
         if is_one_load || techniques.never_take_turns() || waited <= mean_query || mean_query >= self.leaders.limit {
             return behind(Guard::Leader, cause);
@@ -174,8 +191,9 @@ impl<E: Engine> World<E> {
         let each_queries = longest.is_some_and(|query| query.sent > job.started)
             || job.load.work > 0.0
             || has_own_copy
+            || (techniques.share_mutexes() && self.database.load() > 0)
             || self.database.is_down()
-            || matches!(job.load.source, Source::Uncacheable | Source::DeadCache);
+            || matches!(job.load.source, Source::Uncacheable | Source::DeadCache | Source::CacheTimeout);
         match techniques.distributed_lock {
             None if techniques.mutex.is_some() && !each_queries => behind(Guard::Turns, Cause::Cache),
             Some(_) if !each_queries => behind(Guard::Leader, Cause::Polling),

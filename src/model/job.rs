@@ -1,6 +1,7 @@
 //! The one record of each attempt, refresh or warmer, from its start until its server has finished with it.
 
 use super::Request;
+use super::database::PoolId;
 use crate::metrics::{Blame, Source};
 use crate::strategy::{Answer, Polled, Purpose, Served, Token, Value, Verdict};
 use crate::units::{Key, Time};
@@ -37,6 +38,8 @@ pub enum Owner {
     Server,
     /// A worker that fills the cache after this event. It does not die with the server whose copy it fills.
     Warmer { event: u32 },
+    /// A worker that fills its own server's cache or local tier after this deploy, and keeps the server out of service.
+    Restart { event: u32 },
 }
 
 impl Owner {
@@ -61,24 +64,26 @@ impl Owner {
 /// What a job is waiting for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Step {
-    /// There is no job with this id.
-    #[default]
-    Ended,
     Thread,
     FirstRead,
     /// Whatever its innermost layer awaits; in a probe, the system's answer.
     Layer,
+    /// A connection of its server's pool.
+    Pool,
     Connection,
     Query,
     /// The error of a database that is down.
     Failure,
     /// The reply to a write or a release, after which its answer goes on up.
     Write,
+    /// There is no job with this id.
+    #[default]
+    Ended,
 }
 
-/// Nanoseconds in each step.
+/// Nanoseconds in each step but the last.
 #[derive(Clone, Copy, Default)]
-pub struct Spent([f32; 8]);
+pub struct Spent([f32; Step::Ended as usize]);
 
 impl Spent {
     pub fn on(&self, steps: &[Step]) -> f32 {
@@ -133,6 +138,9 @@ pub struct Load {
     pub version: Value,
     /// How many nanoseconds that query takes on an idle database.
     pub work: f32,
+    pub has_hung: bool,
+    /// The pool whose connection it has or waits for.
+    pub pool: Option<PoolId>,
 }
 
 /// A job's place among the strategy's layers, as bit sets with the outermost layer lowest.
@@ -196,7 +204,7 @@ impl Job {
     }
 
     pub fn awaits_query(&self) -> bool {
-        matches!(self.step, Step::Connection | Step::Query | Step::Failure)
+        matches!(self.step, Step::Pool | Step::Connection | Step::Query | Step::Failure)
     }
 
     /// The old entry, if it may stand in for this job's miss.

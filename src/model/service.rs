@@ -83,6 +83,7 @@ fn fire_timer(service: &mut impl Service) -> Option<()> {
             world.give_up_query(job);
             service.query_ended(job, Err(Error::DatabaseDown));
         }
+        Due::HangEnd => world.end_hang()?,
         Due::Deadline => miss_deadline(service)?,
         Due::Extra => send_extra(service)?,
         Due::EventEdge => apply_edges(service),
@@ -155,6 +156,8 @@ fn apply_edges(service: &mut impl Service) {
                 failed.extend(world.take_database_down(event, latency));
             }
             Effect::Database(DatabaseFault::Outage { .. }) => world.bring_database_back(event),
+            Effect::Database(DatabaseFault::Hang { group, lasts }) if is_start => world.hang_next_query(group, lasts),
+            Effect::Database(DatabaseFault::Hang { .. }) => {}
         }
     }
     service.world().note_events();

@@ -1,7 +1,7 @@
 //! What is due next.
 
 use super::jobs::Jobs;
-use super::{Request, Step, Ticket};
+use super::{Query, Request, Step, Ticket};
 use crate::executor::TimeQueue;
 use crate::units::{Key, Time};
 use enum_map::{Enum, EnumMap};
@@ -13,6 +13,7 @@ pub enum Due {
     EventEdge,
     QueryEnd,
     QueryFailure,
+    HangEnd,
     Poll,
     Retry,
     LockTry,
@@ -28,6 +29,8 @@ pub struct Timer<T> {
 }
 
 pub const QUERY_FAILURE: Timer<Ticket> = Timer { due: Due::QueryFailure, queue: |timers| &mut timers.query_failures };
+/// With the work that the query then has to do.
+pub const HANG_END: Timer<(Query, Time)> = Timer { due: Due::HangEnd, queue: |timers| &mut timers.hung_queries };
 pub const POLL: Timer<Poller> = Timer { due: Due::Poll, queue: |timers| &mut timers.polls };
 pub const RETRY: Timer<Request> = Timer { due: Due::Retry, queue: |timers| &mut timers.retries };
 pub const LOCK_TRY: Timer<Poller> = Timer { due: Due::LockTry, queue: |timers| &mut timers.lock_tries };
@@ -63,7 +66,9 @@ impl Deadline {
             Self::Fallback => jobs.lives_and(ticket, |job| job.owner.needs_thread()),
             Self::Client => jobs.lives_and(ticket, |job| job.owner.request().is_some()),
             Self::Renewal => jobs.lives_and(ticket, |job| job.lock.held.is_some()),
-            Self::Connection => jobs.is_valid(ticket) && jobs[ticket.job()].step == Step::Connection,
+            Self::Connection => {
+                jobs.is_valid(ticket) && matches!(jobs[ticket.job()].step, Step::Pool | Step::Connection)
+            }
             Self::Waiter | Self::Query => jobs.is_valid(ticket),
         }
     }
@@ -99,6 +104,7 @@ pub struct Timers {
     /// The minimum over the kinds that are not [`is_frequent`].
     next_infrequent: Rank,
     query_failures: TimeQueue<Ticket>,
+    hung_queries: TimeQueue<(Query, Time)>,
     polls: TimeQueue<Poller>,
     lock_tries: TimeQueue<Poller>,
     retries: TimeQueue<Request>,
@@ -197,7 +203,10 @@ impl Timers {
 impl Deadlines {
     #[inline(never)]
     fn sweep(&mut self, kind: Deadline, jobs: &Jobs) {
-        self.queue.retain(|ticket| kind.still_matters(ticket, jobs));
+        self.queue.retain(
+            #[inline(always)]
+            |ticket| kind.still_matters(ticket, jobs),
+        );
         self.sweep_at = 4 * self.queue.len() + 512;
     }
 }

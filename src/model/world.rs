@@ -2,15 +2,16 @@
 
 use super::Engine;
 use super::blame::Leaders;
-use super::cache::StartingEntries;
+use super::cache::{Backlog, StartingEntries};
 use super::clients::Clients;
 use super::database::Database;
 use super::jobs::Jobs;
 use super::timers::{Due, Timers};
 use super::traffic::{Events, Keyspace};
-use crate::metrics::{Coverage, Outcome, Recorder};
+use crate::metrics::{Coverage, Gap, Outcome, Recorder, Untested};
 use crate::scenario::{Event, Setup, When, limits};
 use crate::units::{Time, words::grouped};
+use itertools::Itertools;
 use std::{rc::Rc, sync::Arc};
 
 /// Why a run could not be completed, or cannot be trusted.
@@ -30,6 +31,7 @@ pub struct World<E> {
     pub(super) events: Events,
     pub(super) database: Database<E>,
     pub(super) leaders: Leaders,
+    pub(super) cache_backlog: Rc<Backlog>,
     duration: Time,
     /// Once work has piled up, requests may have been left unsent.
     error: Option<RunError>,
@@ -61,6 +63,7 @@ impl<E: Engine> World<E> {
             events: Events::new(setup, setup.events.iter().map(start_of).collect(), seed),
             database: Database::new(setup, seed, engine)?,
             leaders: Leaders::new(setup),
+            cache_backlog: Backlog::new(setup).into(),
             duration: fields.duration,
             error: None,
         };
@@ -76,6 +79,11 @@ impl<E: Engine> World<E> {
     #[cfg(test)]
     pub fn row(&self, key: crate::units::Key) -> crate::strategy::Value {
         self.database.row(key)
+    }
+
+    #[cfg(test)]
+    pub fn database_load(&self) -> usize {
+        self.database.load()
     }
 
     #[inline]
@@ -124,7 +132,14 @@ impl<E: Engine> World<E> {
     pub fn finish(&mut self) -> Result<Outcome, RunError> {
         self.health()?;
         self.recorder.evidence.event_times = self.events.starts.clone();
+        self.recorder.evidence.longest_cache_wait = self.cache_backlog.longest();
         let end = self.duration.max(self.clients.last_outcome());
-        Ok(self.recorder.finish(end, &self.setup.group_names()))
+        let (names, mut outcome) = (self.setup.group_names(), self.recorder.finish(end, &self.setup.group_names()));
+        let spared = self.database.hangs.armed_groups().filter(|&group| !self.setup.fields.keys[group].background);
+        let spared = Gap::of_groups(Untested::HangNeverStruck, spared.unique().map(|group| names[group].into()));
+        if outcome.gap.is_none() && !spared.groups().is_empty() {
+            outcome.mark_untested(spared);
+        }
+        Ok(outcome)
     }
 }

@@ -22,7 +22,10 @@ pub fn obstacle(setup: &Setup, is_http: bool) -> Option<(String, String)> {
 
 fn in_event(event: &Event) -> Option<(&'static str, String)> {
     let can_apply = match event.effect {
-        Effect::Traffic(_) | Effect::Database(DatabaseFault::Slowdown { .. } | DatabaseFault::Outage { .. }) => true,
+        Effect::Traffic(_)
+        | Effect::Database(
+            DatabaseFault::Slowdown { .. } | DatabaseFault::Outage { .. } | DatabaseFault::Hang { .. },
+        ) => true,
         Effect::Cache(_) | Effect::Servers(_) => false,
     };
     if !can_apply {

@@ -4,8 +4,8 @@ use super::{Block, Tone, sparklines, strategy_table};
 use crate::experiment::Results;
 use crate::findings::findings;
 use crate::scenario::{Fields, Kind, Scope, Setup, Traffic, Variation};
-use crate::units::Time;
 use crate::units::words::{counted, listed, percent, quoted, significant};
+use crate::units::{Number, Time};
 use itertools::Itertools;
 
 /// The whole report, as the terminal and Markdown show it.
@@ -54,17 +54,23 @@ fn calibration(setup: &Setup) -> Option<String> {
             (replay.warmup > Time::ZERO).then(|| format!(" Its first {} only filled the cache.", replay.warmup));
         return Some(replay.trace.summary() + &warmup.unwrap_or_default());
     }
-    let (steady, Fields { database, keys, .. }) = (setup.steady()?, &*setup.fields);
-    let (room, what) = database.room();
+    let (steady, Fields { cache, keys, .. }) = (setup.steady()?, &*setup.fields);
+    let (room, what) = setup.fields.database_room();
+    let of_cache = cache.throughput.0.filter(|_| cache.scope == Scope::Shared).map(|Number(throughput)| {
+        let (at_most, share) =
+            (if cache.local.is_some() { "at most " } else { "" }, percent(steady.cache_ops_a_second / throughput));
+        format!(", and {at_most}{share} of the cache's {} operations a second", significant(throughput))
+    });
     let is_flat = setup.fields.clients.rate.as_ref().is_none_or(|rate| rate.points().len() == 1);
     let fitted = keys.iter().filter(|group| group.hit_ratio.is_some());
     let fitted = listed(fitted.map(|group| format!("zipf = {} for {}", group.zipf(), quoted(&group.name))));
     Some(format!(
-        "Steady state with no defence{}: {} hits, {} queries a second, {} of {what}.{}",
+        "Steady state with no defence{}: {} hits, {} queries a second, {} of {what}{}.{}",
         if is_flat { "" } else { ", at the starting rate" },
         percent(steady.hit_ratio),
         significant(steady.queries_a_second),
         percent(steady.running / room as f64),
+        of_cache.unwrap_or_default(),
         if fitted.is_empty() { fitted } else { format!(" The hit ratio implies {fitted}.") }
     ))
 }

@@ -32,20 +32,40 @@ impl Rush {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum CacheFault {
+    /// If it is `soft`, the entries expire and stay.
     Flush {
         share: f64,
+        soft: bool,
     },
-    /// With no `latency`, an operation takes as long to fail as it usually takes.
     Outage {
         share: f64,
-        latency: Option<Delay>,
+        fails_after: FailsAfter,
     },
+}
+
+/// How long an operation on a dead key takes to fail.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FailsAfter {
+    /// As long as it usually takes.
+    Usual,
+    Delay(Delay),
+    /// It hangs until the outage ends.
+    Outage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DatabaseFault {
-    Slowdown { factor: f64 },
-    Outage { latency: Delay },
+    Slowdown {
+        factor: f64,
+    },
+    Outage {
+        latency: Delay,
+    },
+    /// The next query for the hottest key of this group stands still for so long.
+    Hang {
+        group: usize,
+        lasts: Time,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -24,7 +24,7 @@ pub struct FieldError {
 }
 
 /// What people call a field or a value, and what herdsim calls it.
-const SYNONYMS: [(&str, &str); 23] = [
+const SYNONYMS: [(&str, &str); 29] = [
     ("size", "capacity"),
     ("max_entries", "capacity"),
     ("hit_rate", "hit_ratio"),
@@ -32,6 +32,12 @@ const SYNONYMS: [(&str, &str); 23] = [
     ("concurrency", "threads"),
     ("instances", "count"),
     ("users", "count"),
+    ("pool_size", "pool"),
+    ("connections", "pool"),
+    ("max_connections", "pool"),
+    ("ops", "throughput"),
+    ("pods", "count"),
+    ("processes", "count"),
     ("pool", "connections"),
     ("pool_size", "connections"),
     ("max_connections", "connections"),

@@ -1,9 +1,9 @@
 //! `[[events]]`: as written, and as checked.
 
 use super::error::{FieldError, above_zero, in_range};
-use super::{CacheFault, DatabaseFault, Effect, Fields, Rush, ServerFault, limits};
+use super::{CacheFault, DatabaseFault, Effect, FailsAfter, Fields, Rush, ServerFault, limits};
 use crate::units::words::{listed, unknown};
-use crate::units::{Count, Delay, Number, Share, Time, not_zero};
+use crate::units::{Count, Delay, Limit, Number, Share, Time, not_zero};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -18,11 +18,12 @@ pub struct EventFields {
     /// With at = "expiry": it starts this much earlier.
     before: Option<Time>,
     kind: Kind,
-    /// surge, cache-outage, db-slowdown, db-outage, server-crash: how long it lasts. By default, for ever.
+    /// surge, cache-outage, db-slowdown, db-outage, query-hang, server-crash: how long it lasts. By default, for ever.
     #[serde(rename = "for")]
     #[schemars(transform = not_zero)]
     lasts: Option<Time>,
     /// burst, surge, flush: the key group. By default all, by weight.
+    /// query-hang: the same, and by default the first.
     keys: Option<String>,
     /// burst: how many requests.
     requests: Option<Count>,
@@ -34,9 +35,11 @@ pub struct EventFields {
     ramp: Option<Time>,
     /// flush, cache-outage: the share of keys, always with the hottest among them. By default 100%.
     share: Option<Share>,
-    /// cache-outage: how long a failing operation takes. By default, the usual latency.
+    /// flush: if true, the entries expire, and stay.
+    soft: Option<bool>,
+    /// cache-outage: how long a failing operation takes, or "unlimited" for a hang. By default, the usual latency.
     /// db-outage: how long a new query takes to fail. By default 0s.
-    latency: Option<Delay>,
+    latency: Option<Limit<Delay>>,
     /// db-slowdown: how many times slower.
     #[schemars(transform = not_zero)]
     factor: Option<Number>,
@@ -90,6 +93,8 @@ pub enum Kind {
     DbSlowdown,
     /// Queries fail.
     DbOutage,
+    /// The next query for a group's hottest key stands still.
+    QueryHang,
     /// Servers die, those with the oldest unanswered queries first.
     ServerCrash,
     /// Servers restart in batches, and lose what they had cached.
@@ -126,7 +131,9 @@ impl Event {
             }
             Effect::Traffic(Rush::Surge { .. })
             | Effect::Cache(CacheFault::Outage { .. })
-            | Effect::Database(DatabaseFault::Slowdown { .. } | DatabaseFault::Outage { .. })
+            | Effect::Database(
+                DatabaseFault::Slowdown { .. } | DatabaseFault::Outage { .. } | DatabaseFault::Hang { .. },
+            )
             | Effect::Servers(ServerFault::Crash { .. }) => self.lasts,
         }
     }
@@ -140,7 +147,13 @@ impl Event {
 impl EventFields {
     /// Errors name their field alone; the caller adds which event.
     pub fn check(&self, fields: &Fields) -> Result<Event, FieldError> {
-        let (effect, own_fields) = self.effect()?;
+        let names: Vec<&str> = fields.keys.iter().map(|group| group.name.as_str()).collect();
+        let find = |name: &String| {
+            let place = names.iter().position(|known| known == name);
+            place.ok_or_else(|| FieldError::new("keys", unknown("key group", name, &names, &[])))
+        };
+        let group = self.keys.as_ref().map(find).transpose()?;
+        let (effect, own_fields) = self.effect(group)?;
         self.refuse_foreign_fields(own_fields)?;
         if let When::At(at) = self.at
             && at >= fields.duration
@@ -154,12 +167,6 @@ impl EventFields {
             return Err(FieldError::new("before", "needs `at = \"expiry\"`: remove it, and make `at` earlier"));
         }
         self.lasts.map_or(Ok(()), |lasts| above_zero("for", lasts))?;
-        let names: Vec<&str> = fields.keys.iter().map(|group| group.name.as_str()).collect();
-        let find = |name: &String| {
-            let place = names.iter().position(|known| known == name);
-            place.ok_or_else(|| FieldError::new("keys", unknown("key group", name, &names, &[])))
-        };
-        let group = self.keys.as_ref().map(find).transpose()?;
         let sends = matches!(effect, Effect::Traffic(_));
         if sends && group.is_none() && fields.keys.iter().all(|group| group.weight.0 == 0.0) {
             return Err(FieldError::new(
@@ -178,7 +185,7 @@ impl EventFields {
     }
 
     /// The effect, and the fields that this kind takes.
-    fn effect(&self) -> Result<(Effect, &'static [&'static str]), FieldError> {
+    fn effect(&self, group: Option<usize>) -> Result<(Effect, &'static [&'static str]), FieldError> {
         let needs = |field: &str| FieldError::new(field, format!("missing: a {} needs `{field}`", self.kind));
         let share = || match self.share.unwrap_or(Share::ALL) {
             share if share.percent > 100.0 => Err(FieldError::new("share", "must be at most \"100%\"")),
@@ -197,9 +204,15 @@ impl EventFields {
                 let surge = Rush::Surge { rate, ramp: self.ramp.unwrap_or_default() };
                 (Effect::Traffic(surge), &["rate", "for", "ramp", "keys"])
             }
-            Kind::Flush => (Effect::Cache(CacheFault::Flush { share: share()? }), &["share", "keys"]),
+            Kind::Flush => {
+                let flush = CacheFault::Flush { share: share()?, soft: self.soft.unwrap_or(false) };
+                (Effect::Cache(flush), &["share", "keys", "soft"])
+            }
             Kind::CacheOutage => {
-                let outage = CacheFault::Outage { share: share()?, latency: self.latency };
+                let fails_after = self
+                    .latency
+                    .map_or(FailsAfter::Usual, |given| given.0.map_or(FailsAfter::Outage, FailsAfter::Delay));
+                let outage = CacheFault::Outage { share: share()?, fails_after };
                 (Effect::Cache(outage), &["for", "share", "latency"])
             }
             Kind::DbSlowdown => {
@@ -208,8 +221,17 @@ impl EventFields {
                 (Effect::Database(DatabaseFault::Slowdown { factor }), &["factor", "for"])
             }
             Kind::DbOutage => {
-                let outage = DatabaseFault::Outage { latency: self.latency.unwrap_or(Delay::millis(0)) };
+                let hangs = || {
+                    FieldError::new("latency", "a db-outage needs a time: for one query that hangs, use a query-hang")
+                };
+                let latency = self.latency.map_or(Ok(Delay::millis(0)), |given| given.0.ok_or_else(hangs))?;
+                let outage = DatabaseFault::Outage { latency };
                 (Effect::Database(outage), &["for", "latency"])
+            }
+            Kind::QueryHang => {
+                let hang =
+                    DatabaseFault::Hang { group: group.unwrap_or(0), lasts: self.lasts.unwrap_or(Time::LONGEST) };
+                (Effect::Database(hang), &["for", "keys"])
             }
             Kind::Deploy => {
                 let (every, batch) = (self.every.ok_or_else(|| needs("every"))?, self.batch.unwrap_or(Count(1)));

@@ -59,6 +59,25 @@ pub struct Fields {
     pub gate: BTreeMap<String, Vec<String>>,
 }
 
+impl Fields {
+    /// How many queries run at full speed at once, and in words what sets that.
+    pub fn database_room(&self) -> (u64, String) {
+        let Self { database, servers, .. } = self;
+        let limits = [
+            (Some(database.connections.0), "connection", "connections"),
+            (database.cores.0.map(|cores| cores.0), "core", "cores"),
+            (
+                servers.pool.0.map(|pool| pool.0.saturating_mul(servers.count.0)),
+                "pooled connection",
+                "pooled connections",
+            ),
+        ];
+        let limits = limits.into_iter().filter_map(|(count, one, many)| Some((count?, one, many)));
+        let (count, one, many) = limits.min_by_key(|&(count, ..)| count).expect("connections are limited");
+        (count, counted(count as f64, one, many))
+    }
+}
+
 /// Who sends requests. Give `rate`, or `count` and `think`, or `log`.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -160,9 +179,11 @@ pub struct KeyGroup {
     /// If true, the rows do not exist, and only `negative-cache` stores that.
     #[serde(default)]
     pub missing: bool,
-    /// Poisson changes a second over the group's rows, by popularity.
+    /// Poisson changes a second over the group's rows.
     #[serde(default)]
     pub invalidations: Number,
+    #[serde(default)]
+    pub changed_rows: ChangedRows,
     #[serde(default)]
     pub on_invalidate: OnInvalidate,
     /// If true, the group is not under test: a gate may pass though its keys are never loaded.
@@ -170,6 +191,17 @@ pub struct KeyGroup {
     pub background: bool,
     /// For `probe`: what its origin adds to Cache-Control after max-age, such as "stale-while-revalidate=60".
     pub cache_control: Option<String>,
+}
+
+/// Which rows `invalidations` change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ChangedRows {
+    /// Each as often as it is read.
+    #[default]
+    Popular,
+    /// All equally often.
+    Any,
 }
 
 /// What the writer does to the cache when a row changes.
@@ -188,6 +220,14 @@ pub enum OnInvalidate {
 impl KeyGroup {
     pub fn zipf(&self) -> f64 {
         self.zipf.map_or(1.0, |zipf| zipf.0)
+    }
+
+    /// How often in a second a row changes, if its key has this share of the group's requests.
+    pub fn changes_of(&self, share: f64) -> f64 {
+        match self.changed_rows {
+            ChangedRows::Popular => self.invalidations.0 * share,
+            ChangedRows::Any => self.invalidations.0 / self.count.0 as f64,
+        }
     }
 
     /// The latest that a starting entry expires, before jitter.
@@ -218,7 +258,7 @@ pub enum Start {
     Cold,
 }
 
-/// The application's processes.
+/// The application's processes, each with its own memory. Thirty pods with two workers each are sixty servers.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Servers {
@@ -228,6 +268,9 @@ pub struct Servers {
     /// Attempts that one server works on at once; others wait.
     #[schemars(transform = not_zero)]
     pub threads: Limit<Count>,
+    /// Each server's connections to the database. A further query waits on its server, in order.
+    #[schemars(transform = not_zero)]
+    pub pool: Limit<Count>,
     pub on_cancel: OnCancel,
 }
 
@@ -245,7 +288,7 @@ pub enum OnCancel {
 
 impl Default for Servers {
     fn default() -> Self {
-        Self { count: Count(10), threads: Limit(None), on_cancel: OnCancel::Drop }
+        Self { count: Count(10), threads: Limit(None), pool: Limit(None), on_cancel: OnCancel::Drop }
     }
 }
 
@@ -259,6 +302,12 @@ pub struct Cache {
     /// Entries in each copy. A write past that evicts the least recently used.
     #[schemars(transform = not_zero)]
     pub capacity: Limit<Count>,
+    /// Operations a second for the shared cache, locks included. Each takes its turn, in order.
+    #[schemars(transform = not_zero)]
+    pub throughput: Limit<Number>,
+    /// An operation that would be answered later fails at this time, as on a dead key.
+    #[schemars(transform = not_zero)]
+    pub timeout: Limit<Time>,
     pub local: Option<LocalTier>,
 }
 
@@ -266,13 +315,16 @@ pub struct Cache {
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LocalTier {
-    /// How long a server keeps a value. Invalidations do not reach it meanwhile.
+    /// How long a server keeps a value.
     #[schemars(transform = not_zero)]
     pub ttl: Time,
     /// Entries in each server.
     #[serde(default)]
     #[schemars(transform = not_zero)]
     pub capacity: Limit<Count>,
+    /// Invalidations reach the tiers after this long, as over a message channel. By default they never do.
+    #[serde(default)]
+    pub invalidated_after: Limit<Time>,
 }
 
 impl Cache {
@@ -314,16 +366,6 @@ pub struct Database {
     /// Longest wait for a result, from sending. A running query runs on.
     #[schemars(transform = not_zero)]
     pub timeout: Limit<Time>,
-}
-
-impl Database {
-    /// How many queries run at full speed at once, and in words what sets that.
-    pub fn room(&self) -> (u64, String) {
-        match self.cores.0.filter(|cores| cores.0 < self.connections.0) {
-            Some(Count(cores)) => (cores, counted(cores as f64, "core", "cores")),
-            None => (self.connections.0, counted(self.connections.0 as f64, "connection", "connections")),
-        }
-    }
 }
 
 impl Default for Database {

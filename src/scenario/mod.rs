@@ -19,10 +19,10 @@ pub mod templates;
 mod validate;
 mod variants;
 
-pub use effect::{CacheFault, DatabaseFault, Effect, Rush, ServerFault};
+pub use effect::{CacheFault, DatabaseFault, Effect, FailsAfter, Rush, ServerFault};
 pub use error::ScenarioError;
 pub use event::{Event, Kind, When};
-pub use fields::{Fields, KeyGroup, LocalTier, OnCancel, OnInvalidate, OnTimeout, Scope, Start, Traffic};
+pub use fields::{ChangedRows, Fields, KeyGroup, LocalTier, OnCancel, OnInvalidate, OnTimeout, Scope, Start, Traffic};
 pub use overrides::Override;
 pub use popularity::Band;
 pub use presets::{PRESETS, Preset, unguarded_hint};

@@ -11,7 +11,8 @@ use std::sync::Arc;
 use toml::{Table, Value};
 
 /// What the log decides for each key group.
-pub const FROM_LOG: [&str; 7] = ["count", "zipf", "hit_ratio", "weight", "start", "expires_in", "invalidations"];
+pub const FROM_LOG: [&str; 8] =
+    ["count", "zipf", "hit_ratio", "weight", "start", "expires_in", "invalidations", "changed_rows"];
 const SPEEDS: (f64, f64) = (0.001, 1e6);
 
 /// A log to replay.

@@ -20,7 +20,7 @@ impl Setup {
     /// One for each key group.
     pub fn requirements(&self) -> &[Requirement] {
         self.requirements.get_or_init(|| {
-            let (fields, room) = (&self.fields, self.fields.database.room().0 as f64);
+            let (fields, room) = (&self.fields, self.fields.database_room().0 as f64);
             // A log's misses are what they are.
             let rate = if self.replay().is_some() { 0.0 } else { self.highest_rate(Time::ZERO, fields.duration) };
             let groups = fields.keys.iter().zip(self.steady_groups(rate)).enumerate();

@@ -3,7 +3,7 @@
 use super::{CacheFault, Effect, Event, Fields, KeyGroup, Override, Preset, Replay, Scope, Start, Traffic};
 use crate::metrics::Requirement;
 use crate::strategy::Strategy;
-use crate::units::Time;
+use crate::units::{Limit, Time};
 use itertools::Itertools;
 use std::sync::{Arc, OnceLock};
 
@@ -47,9 +47,11 @@ impl Setup {
         }
     }
 
-    /// For a probe, whose defences are the real system's.
+    /// For a probe, whose defences and pools are the real system's.
     pub fn labelled(&self, label: &str) -> Self {
-        Self { strategy: Strategy { name: label.into(), ..Strategy::none() }, ..self.clone() }
+        let mut fields = (*self.fields).clone();
+        fields.servers.pool = Limit(None);
+        Self { strategy: Strategy { name: label.into(), ..Strategy::none() }, fields: fields.into(), ..self.clone() }
     }
 
     pub fn name(&self) -> &str {
@@ -79,6 +81,14 @@ impl Setup {
     pub fn stored_ttl(&self, group: &KeyGroup) -> Option<Time> {
         let ttl = if group.missing { self.strategy.techniques.ttl_of_missing() } else { Some(group.ttl) };
         ttl.filter(|_| group.cacheable)
+    }
+
+    /// How many entries a server holds itself, in its own cache or its local tier.
+    pub fn own_capacity(&self) -> usize {
+        match &self.fields.cache {
+            cache if cache.scope == Scope::PerServer => cache.capacity.get(),
+            cache => cache.local.map_or(0, |local| local.capacity.get()),
+        }
     }
 
     /// The cache's capacity, unless every key fits.
@@ -134,7 +144,7 @@ impl Setup {
         let group = &self.fields.keys[index];
         let is_named = |event: &Event| event.group == Some(index);
         let lost = self.events.iter().any(|event| match event.effect {
-            Effect::Cache(CacheFault::Flush { share }) => share > 0.0 && (event.group.is_none() || is_named(event)),
+            Effect::Cache(CacheFault::Flush { share, .. }) => share > 0.0 && (event.group.is_none() || is_named(event)),
             Effect::Cache(CacheFault::Outage { share, .. }) => share > 0.0,
             Effect::Servers(_) => self.fields.cache.scope == Scope::PerServer,
             Effect::Traffic(_) | Effect::Database(_) => false,

@@ -4,7 +4,7 @@
 //! read for a fixed time, which is however long it takes for `capacity` other keys to be read.
 
 use super::error::FieldError;
-use super::{Band, KeyGroup, OnInvalidate, Setup};
+use super::{Band, ChangedRows, KeyGroup, OnInvalidate, Setup};
 use crate::units::words::percent;
 use crate::units::{Delay, Time};
 use itertools::Itertools;
@@ -20,6 +20,8 @@ pub struct Steady {
     pub queries_a_second: f64,
     /// How many queries run at once, if the database has room for them.
     pub running: f64,
+    /// Reads and writes. Those that a local tier would save are among them.
+    pub cache_ops_a_second: f64,
 }
 
 /// One key group's part of it.
@@ -123,7 +125,7 @@ impl<'a> Demand<'a> {
         let (ttl, updates) = (self.group.ttl.as_secs(), self.group.on_invalidate == OnInvalidate::Update);
         let (mut hit_ratio, mut leaders) = (0.0, 0.0);
         for band in bands.iter().filter(|band| self.group.is_cached() && self.rate * band.share > 1e-30) {
-            let (rate, changes) = (self.rate * band.share, self.group.invalidations.0 * band.share);
+            let (rate, changes) = (self.rate * band.share, self.group.changes_of(band.share));
             // Writes that are further apart than the TTL leave gaps, and so end the herd's hold on the key. This bound
             // is fitted to simulations of one key, and is within three points of them.
             let window = self.load.first_write(rate).min(ttl * (1.0 + (rate * ttl) * (rate * ttl) / 2.0));
@@ -193,9 +195,16 @@ pub(super) fn fit_zipfs(setup: &Setup) -> Result<Vec<f64>, FieldError> {
         });
         reached.sort_by(f64::total_cmp);
         let [lowest, .., highest] = reached.map(percent);
+        let (group, is_too_low) = (demand.group, reached[reached.len() - 1] < wanted);
+        let changes = if group.invalidations.0 > 0.0 { ", `invalidations`" } else { "" };
+        let hint = if is_too_low && group.invalidations.0 > 0.0 && group.changed_rows == ChangedRows::Popular {
+            ". The invalidations fall on the popular rows: if all rows change equally often, add `changed_rows = \"any\"`"
+        } else {
+            ""
+        };
         let cause = format!(
-            "no `zipf` gives {}: with this group's `count`, `ttl` and starting rate, and this `cache.capacity`, the hit \
-             ratio can be from {lowest} to {highest}",
+            "no `zipf` gives {}: with this group's `count`, `ttl`{changes} and starting rate, and this `cache.capacity`, the \
+             hit ratio can be from {lowest} to {highest}{hint}",
             percent(wanted)
         );
         return Err(FieldError::new("hit_ratio", cause).within("keys", index));
@@ -209,8 +218,15 @@ impl Setup {
         let rate = Some(self.starting_rate()).filter(|&rate| rate > 0.0)?;
         let groups = self.steady_groups(rate);
         let queries_a_second: f64 = groups.iter().map(|group| group.queries_a_second).sum();
+        let stored = groups.iter().zip(&self.fields.keys).filter(|(_, group)| group.is_cached());
+        let writes: f64 = stored.map(|(steady, _)| steady.queries_a_second).sum();
         let running = groups.iter().map(|group| group.running).sum();
-        Some(Steady { hit_ratio: (1.0 - queries_a_second / rate).max(0.0), queries_a_second, running })
+        Some(Steady {
+            hit_ratio: (1.0 - queries_a_second / rate).max(0.0),
+            queries_a_second,
+            running,
+            cache_ops_a_second: rate + writes,
+        })
     }
 
     /// At this many requests a second in all.

@@ -23,6 +23,8 @@ pub const TEMPLATES: &[(&str, &str)] = templates![
     "dead-shard",
     "missing-row",
     "thread-starvation",
+    "polling-storm",
+    "hung-refresh",
     "write-heavy",
     "cold-deploy",
     "prewarm-herd",

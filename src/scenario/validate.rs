@@ -74,6 +74,7 @@ pub fn tables(given: &toml::Table) -> Result<Setup, FieldError> {
 
     count("servers.count", fields.servers.count, 1, limits::SERVERS)?;
     at_least_one("servers.threads", fields.servers.threads)?;
+    at_least_one("servers.pool", fields.servers.pool)?;
     cache(&fields.cache)?;
     count("database.connections", fields.database.connections, 1, u64::MAX)?;
     at_least_one("database.cores", fields.database.cores)?;
@@ -152,6 +153,8 @@ fn traffic(fields: &mut Fields, given: &toml::Table) -> Result<Traffic, FieldErr
 
 fn cache(cache: &Cache) -> Result<(), FieldError> {
     at_least_one("cache.capacity", cache.capacity)?;
+    cache.throughput.0.map_or(Ok(()), |Number(rate)| in_range("cache.throughput", rate, 1.0, limits::RATE))?;
+    cache.timeout.0.map_or(Ok(()), |timeout| above_zero("cache.timeout", timeout))?;
     let Some(local) = cache.local else { return Ok(()) };
     if cache.scope == Scope::PerServer {
         return Err(FieldError::new(

@@ -86,8 +86,9 @@ const INVARIANTS: &[Invariant] = &[
     (
         "no more wait than the queue holds",
         |run| {
-            // A query that is failing holds no connection and no place in the queue.
+            // A query that is failing or in a pool's queue holds no connection, and no place in this one.
             run.setup.events.iter().any(|event| event.kind == Kind::DbOutage)
+                || run.setup.fields.servers.pool.0.is_some()
                 || run.get(DbPeakLoad)
                     <= run.setup.fields.database.connections.0 as f64 + run.setup.fields.database.queue.get() as f64
         },

@@ -15,6 +15,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 const CONNECTIONS: &str = "no more queries run than there are connections";
+const POOL: &str = "a server has no more connections than its `pool`";
+const SLOTS: &str = "under a mutex, a server has no more queries for misses than `slots`";
 const GUARD: &str = "under a guard, a server has one query at a time for a key's misses";
 const REFRESH: &str = "a server that dedupes has one refresh at a time for a key";
 const LOCK_ASKED: &str = "under a lock, no query is sent without asking for it";
@@ -55,7 +57,7 @@ impl Store for Spy {
                 self.owners.insert(token.0, ticket.job());
                 self.let_through.push((ticket.job(), now + ttl));
             }
-            (Command::TryLock { .. }, Reply::Failed) => self.let_through.push((ticket.job(), now)),
+            (Command::TryLock { .. }, Reply::Failed { .. }) => self.let_through.push((ticket.job(), now)),
             (Command::Renew { owner, ttl, .. }, Reply::Done) => {
                 self.let_through.push((self.owners[&owner.0], now + ttl))
             }
@@ -107,7 +109,7 @@ pub fn watched_run(
     };
     let servers = RefCell::new(Servers::new(World::new(setup, seed, Cores::new(setup)).unwrap(), spy).unwrap());
     let (mut layers, mut locks, mut broken) = (Layers::new(&servers), HashMap::new(), BTreeSet::new());
-    let mut queries_seen = 0;
+    let mut queries_seen = (0, 0);
     loop {
         {
             let state = &mut *servers.borrow_mut();
@@ -128,9 +130,10 @@ pub fn watched_run(
         if store.stored.drain(..).any(|(key, value)| value < world.row(key)) && promised.versioned.is_some() {
             broken.insert(VERSIONED);
         }
-        // Only a new query can break a promise, and looking at every job is slow.
-        if std::mem::replace(&mut queries_seen, world.recorder.queries_sent()) != queries_seen {
-            broken.extend(broken_promises(world, promised, &locks, kind));
+        // Only a query that comes or goes can break a promise, and looking at every job is slow.
+        let queries = (world.recorder.queries_sent(), world.database_load());
+        if std::mem::replace(&mut queries_seen, queries) != queries {
+            broken.extend(broken_promises(world, (promised, setup.fields.servers.pool.get()), &locks, kind));
         }
     }
 }
@@ -138,7 +141,7 @@ pub fn watched_run(
 /// `locks` has, under each job's serial, when the lock that it got expires.
 fn broken_promises(
     world: &World<Cores>,
-    promised: &Techniques,
+    (promised, pool): (&Techniques, usize),
     locks: &HashMap<u64, Time>,
     cache: Cache,
 ) -> Vec<&'static str> {
@@ -162,6 +165,13 @@ fn broken_promises(
         let guarded = with_purpose(Purpose::Miss).filter(|job| !may_have_given_up(job, guard));
         promises.push((GUARD, most_for_a_key(guarded.collect()) <= Some(1)));
     }
+    if let Some((mutex, guard)) = promised.mutex.zip(guard) {
+        let guarded = with_purpose(Purpose::Miss).filter(|job| !may_have_given_up(job, guard));
+        promises.push((SLOTS, guarded.counts_by(|job| job.server).into_values().max() <= Some(mutex.slots.get())));
+    }
+    let connected =
+        querying.iter().filter(|job| matches!(job.step, Step::Connection | Step::Query) && !job.owner.is_warmer());
+    promises.push((POOL, connected.counts_by(|job| job.server).into_values().max() <= Some(pool)));
     if let Some((_, Limit(Some(waiters)), _)) = guard.filter(|_| promised.distributed_lock.is_none()) {
         let in_guard = world
             .jobs
@@ -199,7 +209,9 @@ fn broken_promises(
         // Without an owner check, a late release frees another's lock.
         promises.push((LOCK_HELD, !lock.owner_check || one_each));
         // A cache that answers later may take longer to grant a lock than the lock lasts.
-        let is_sound = cache != Cache::Late && world.setup.events.iter().all(|event| event.kind != Kind::CacheOutage);
+        let is_sound = cache != Cache::Late
+            && world.setup.events.iter().all(|event| event.kind != Kind::CacheOutage)
+            && world.setup.fields.cache.timeout.0.is_none();
         promises.push((LOCK_RENEWED, !(lock.renew && lock.owner_check && is_sound) || lapsed.is_empty()));
     }
     promises.into_iter().filter(|(_, is_kept)| !is_kept).map(|(promise, _)| promise).collect()
@@ -225,6 +237,7 @@ fn each_promise_is_seen_to_break() {
             LOCK_RENEWED,
         ),
         ("coalescing", "coalescing", [same, "strategy.coalescing.waiters=0"], Cache::Prompt, WAITERS),
+        ("mutex", "mutex", ["keys.k.count=50", "strategy.mutex.slots=1"], Cache::Prompt, SLOTS),
         ("none", "shed", [same, "strategy.shed.limit=1"], Cache::Prompt, SHED),
         ("none", "versioned", ["keys.k.invalidations=20", same], Cache::Prompt, VERSIONED),
     ] {
@@ -238,5 +251,6 @@ fn each_promise_is_seen_to_break() {
     for _ in 0..101 {
         world.jobs.start(crate::model::Owner::Server, Key::default(), 0, Step::Query, Time::ZERO);
     }
-    assert_eq!(broken_promises(&world, &Techniques::default(), &HashMap::new(), Cache::Prompt), [CONNECTIONS]);
+    let with_pool = |pool| broken_promises(&world, (&Techniques::default(), pool), &HashMap::new(), Cache::Prompt);
+    assert_eq!((with_pool(101), with_pool(100)), (vec![CONNECTIONS], vec![CONNECTIONS, POOL]));
 }

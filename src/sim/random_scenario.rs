@@ -51,12 +51,13 @@ impl Dice {
 
     fn event(&mut self, has_expiry: bool) -> String {
         let (lasts, keys, share) = (("for", "|'50ms'|'500ms'|'1s'"), ("keys", "|'a'|'b'"), ("share", "|'0%'|'50%'"));
-        let kind = self.one("burst|surge|flush|cache-outage|db-slowdown|db-outage|server-crash|deploy");
+        let kind = self.one("burst|surge|flush|cache-outage|db-slowdown|db-outage|query-hang|server-crash|deploy");
         let own = match kind {
             "burst" => self.lines(&[("requests", "0|1|80"), ("over", "|'80ms'|'9s'"), keys]),
             "surge" => self.lines(&[("rate", "0|150"), ("ramp", "|'1s'"), lasts, keys]),
-            "flush" => self.lines(&[share, keys]),
-            "cache-outage" => self.lines(&[lasts, share, ("latency", "|'100ms'|{ mean = '20ms' }")]),
+            "flush" => self.lines(&[share, keys, ("soft", "||true")]),
+            "query-hang" => self.lines(&[lasts, keys]),
+            "cache-outage" => self.lines(&[lasts, share, ("latency", "|'100ms'|{ mean = '20ms' }|'unlimited'")]),
             "db-slowdown" => self.lines(&[("factor", "1|2.5|1000"), lasts]),
             "db-outage" => self.lines(&[lasts, ("latency", "|'100ms'|{ mean = '300ms' }")]),
             "deploy" => self.lines(&[("every", "'0s'|'50ms'|'500ms'"), ("batch", "|2|100"), ("down", "|'50ms'|'1s'")]),
@@ -146,12 +147,23 @@ fn random_scenario(seed: u64) -> Scenario {
         );
         text +=
             &dice.lines(&[("ttl", TTL), ("query", DELAY), ("count", "|5|300"), ("zipf", "|0|2"), ("weight", weights)]);
-        text += &dice.lines(&[("invalidations", "||10")]);
+        text += &dice.lines(&[("invalidations", "||10"), ("changed_rows", "|'any'")]);
         text += &dice.lines(&KINDS_OF_KEY);
     }
     let tables: [(&str, &[(&str, &str)]); 14] = [
-        ("servers", &[("count", "|1|3"), ("threads", "||1|4"), ("on_cancel", "||'finish'|'discard'")]),
-        ("cache", &[("capacity", "||1|4|100"), ("latency", "||'0s'|'50ms'|{ mean = '2ms' }")]),
+        (
+            "servers",
+            &[("count", "|1|3"), ("threads", "||1|4"), ("pool", "||1|3"), ("on_cancel", "||'finish'|'discard'")],
+        ),
+        (
+            "cache",
+            &[
+                ("capacity", "||1|4|100"),
+                ("latency", "||'0s'|'50ms'|{ mean = '2ms' }"),
+                ("throughput", "|||150|1000"),
+                ("timeout", "|||'1ms'|'50ms'"),
+            ],
+        ),
         (
             "database",
             &[
@@ -162,7 +174,7 @@ fn random_scenario(seed: u64) -> Scenario {
                 ("timeout", "||'50ms'|'500ms'"),
             ],
         ),
-        ("strategy.mutex", &[WAITING[0], WAITING[1], WAITING[2], ("covers_refreshes", "||true")]),
+        ("strategy.mutex", &[WAITING[0], WAITING[1], WAITING[2], ("covers_refreshes", "||true"), ("slots", "|1|2")]),
         ("strategy.coalescing", &[WAITING[0], WAITING[1], WAITING[2], ("pass_for", "||'500ms'")]),
         (
             "strategy.distributed-lock",
@@ -200,7 +212,7 @@ fn random_scenario(seed: u64) -> Scenario {
     for (table, fields) in tables {
         text += &format!("[{table}]\n{}", dice.lines(fields));
     }
-    let tiers = "||scope = 'per-server'|local.ttl = '50ms'|local = { ttl = '1s', capacity = 2 }";
+    let tiers = "||scope = 'per-server'|local.ttl = '50ms'|local = { ttl = '1s', capacity = 2 }|local = { ttl = '1s', invalidated_after = '50ms' }";
     text = text.replace("[cache]\n", &format!("[cache]\n{}\n", dice.one(tiers)));
     text += &format!("[variants.variant]\nuse = '{}'\n", dice.strategy());
     text +=

@@ -114,7 +114,7 @@ pub enum Purpose {
     Miss,
     /// The first read found an entry to serve, and it should be replaced.
     Refresh,
-    /// The cache was flushed, and no request is waiting.
+    /// The cache was flushed or its server restarted, and no request is waiting.
     Warming,
 }
 
@@ -157,6 +157,8 @@ pub trait Host {
     fn now(&self) -> Time;
     /// The server's number and the key: what a server keeps its own guards under.
     fn local_key(&self) -> u64;
+    /// The same, with the key hashed onto so many slots.
+    fn local_slot(&self, slots: u64) -> u64;
     /// Names the server until it crashes: what it keeps its other state under.
     fn server(&self) -> u64;
     fn purpose(&self) -> Purpose;
@@ -209,10 +211,10 @@ pub trait Waiting: Host {
 pub trait Warming: Host {
     /// The same for all the workers that share one pass over the keys.
     fn round(&self) -> u64;
-    /// Each copy of the hottest `keys` cacheable keys, hottest first.
+    /// The copies to fill of the hottest `keys` cacheable keys, hottest first.
     fn hottest_entries(&self, keys: usize) -> Box<dyn Iterator<Item = (Key, usize)>>;
     /// Makes this load that entry's, and says whether it is absent from a cache that is running. The look takes no
-    /// time and is no cache operation.
+    /// time and is no cache operation, unless it fills a local tier.
     fn turn_to_absent(&self, key: Key, copy: usize) -> impl Future<Output = bool>;
 }
 

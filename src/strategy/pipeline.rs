@@ -30,7 +30,7 @@ impl Techniques {
         }
     }
 
-    /// How many loads a flush starts, with the purpose of warming.
+    /// How many loads a flush or a restart starts, with the purpose of warming.
     pub fn warmers(&self) -> usize {
         self.prewarm.map_or(0, |prewarm| prewarm.concurrency.get())
     }
@@ -83,6 +83,10 @@ impl Techniques {
 
     pub fn lock_spans_servers(&self) -> bool {
         self.distributed_lock.is_some_and(|lock| lock.shared)
+    }
+
+    pub fn share_mutexes(&self) -> bool {
+        self.mutex.is_some_and(|mutex| mutex.slots.0.is_some())
     }
 
     /// Whether one load may wait for another.

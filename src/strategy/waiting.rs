@@ -35,7 +35,7 @@ impl GiveUp {
     }
 }
 
-/// A FIFO queue of waiters for each server and key that has a leader.
+/// A FIFO queue of waiters for each key that has a leader, such as a [`Host::local_key`].
 pub struct WaitQueues<H: Waiting> {
     queues: RefCell<FxHashMap<u64, VecDeque<H::Waiter>>>,
     semaphores: Semaphores,
@@ -53,14 +53,14 @@ impl<H: Waiting> WaitQueues<H> {
         Self { queues: RefCell::default(), semaphores: Semaphores::new(waiters) }
     }
 
-    pub fn join(&self, host: &H) -> Place<'_> {
-        match self.queues.borrow_mut().entry(host.local_key()) {
+    pub fn join(&self, host: &H, key: u64) -> Place<'_> {
+        match self.queues.borrow_mut().entry(key) {
             Vacant(nobody) => {
                 nobody.insert(VecDeque::new());
                 Place::Leader
             }
             Occupied(queue) => {
-                let Some(permit) = self.semaphores.try_acquire(host.local_key()) else { return Place::TurnedAway };
+                let Some(permit) = self.semaphores.try_acquire(key) else { return Place::TurnedAway };
                 let queue = queue.into_mut();
                 // Behind a leader that never ends, those who have left must not pile up.
                 while queue.pop_front_if(|first| !host.is_waiting(*first)).is_some() {}
@@ -71,8 +71,8 @@ impl<H: Waiting> WaitQueues<H> {
     }
 
     /// Makes the first who is still waiting the leader, or else ends the queue.
-    pub fn hand_over(&self, host: &H) {
-        if let Occupied(mut queue) = self.queues.borrow_mut().entry(host.local_key()) {
+    pub fn hand_over(&self, host: &H, key: u64) {
+        if let Occupied(mut queue) = self.queues.borrow_mut().entry(key) {
             while let Some(next) = queue.get_mut().pop_front() {
                 if host.wake(next, Ok(Default::default())) {
                     return;
@@ -83,8 +83,8 @@ impl<H: Waiting> WaitQueues<H> {
     }
 
     /// Ends the queue, and gives everyone in it the same answer.
-    pub fn answer_all(&self, host: &H, answer: Answer) {
-        for waiter in self.queues.borrow_mut().remove(&host.local_key()).unwrap_or_default() {
+    pub fn answer_all(&self, host: &H, key: u64, answer: Answer) {
+        for waiter in self.queues.borrow_mut().remove(&key).unwrap_or_default() {
             host.wake(waiter, answer);
         }
     }

@@ -10,7 +10,7 @@ pub mod words;
 
 pub use amount::{Count, Extent, Limit, Number, Share, not_zero};
 pub use delay::Delay;
-pub use random::{Batched, Random, Stream};
+pub use random::{Batched, Random, Stream, scramble};
 pub use rate::Rate;
 pub use time::Time;
 

@@ -132,7 +132,8 @@ impl<T: Copy + Default> Batched<T> {
     }
 }
 
-fn scramble(bits: u64) -> u64 {
+/// A good hash of a number.
+pub fn scramble(bits: u64) -> u64 {
     SplitMix64::seed_from_u64(bits).next_u64()
 }
 

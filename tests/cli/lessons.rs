@@ -122,3 +122,32 @@ fn shop_survives_a_dead_node_thanks_to_its_local_tier_and_pays_in_old_values() {
     assert!(ran.get("distributed-lock", "failed") == 0.0 && ran.get("lock-without-local", "failed") > 10_000.0);
     assert!(ran.get("distributed-lock", "outdated") > 1_000.0 && ran.get("none", "failed") > 10_000.0);
 }
+
+#[test]
+fn polling_storm_slows_every_key_until_the_polls_are_merged() {
+    let folder = Folder::with(&["polling-storm"]);
+    folder
+        .run("run polling-storm.toml")
+        .exits(0)
+        .says("waited for a saturated cache")
+        .says("Waiters tried a lock that was taken");
+    let slow_pages = |options| {
+        folder
+            .run(&format!("run polling-storm.toml -q --strategy distributed-lock --set gate={{}} {options}"))
+            .exits(0);
+        crate::support::number(
+            &crate::support::rows(&folder.read("results/polling-storm/groups.csv"))[1],
+            "bad_requests",
+        )
+    };
+    assert!(slow_pages("") > 5_000.0 && slow_pages("--set cache.throughput=unlimited") == 0.0);
+}
+
+#[test]
+fn hung_refresh_holds_its_lock_until_a_timeout_ends_it() {
+    let ran = Folder::with(&["hung-refresh"]).run("run hung-refresh.toml").exits(0);
+    ran.says(
+        "It began at 40s, with the expiry of \"rates\" and the query-hang at 20s. They waited for a query that hung",
+    )
+    .says("Pick with-timeout");
+}

@@ -85,3 +85,53 @@ fn a_harmless_rush_at_one_time_is_not_blamed_for_the_failures_at_another() {
                   { at = '50s', kind = 'burst', keys = 'sale', requests = 300 }]";
     Folder::holding(scenario).run("run s.toml").exits(0).says("A herd on \"sale\" was 99").omits("the deploy at");
 }
+
+#[test]
+fn the_figures_of_an_ordinary_shop_can_all_be_said() {
+    let folder = Folder::holding(
+        "duration = '1m'\nstrategies = ['none']\nclients.rate = 3_000\nservers = { count = 30, pool = 10 }\ncache.throughput = 80_000
+         keys = [{ name = 'p', count = 200_000, hit_ratio = '96%', ttl = '5m', query = '15ms', start = 'staggered', invalidations = 40 }]",
+    );
+    folder.run("validate s.toml").exits(2).says("`invalidations`").says("changed_rows = \"any\"");
+    let any = "s.toml --set keys.p.changed_rows=any";
+    folder.run(&format!("validate {any}")).exits(0);
+    folder.run(&format!("run {any}")).exits(0).says("96% hits").says("3.9% of the cache's 80,000 operations a second");
+    let ran = folder.run(&format!("run {any} --format csv"));
+    assert!((ran.get("none", "hits") / ran.get("none", "requests") - 0.96).abs() < 0.005);
+    folder.run(&format!("run {any} --set servers={{count=2}} --set servers.pool=1")).says("of 2 pooled connections");
+    folder.run(&format!("sweep {any} --vary cache.throughput=2000,unlimited --vary servers.pool=1,10")).exits(0);
+}
+
+#[test]
+fn the_findings_name_the_limit_that_was_met() {
+    let cold = "--set keys.tail.start=cold --set keys.tail.zipf=0 --set clients.rate=500";
+    for (options, finding) in [
+        (
+            format!("{cold} --set servers={{count=2}} --set servers.pool=2"),
+            "a connection of their server's pool, with room on the database",
+        ),
+        (format!("{cold} --set servers.pool=5 --set database.cores=2"), "They waited for an overloaded database"),
+        (
+            format!("{cold} --strategy mutex --set strategy.mutex.slots=1 --set servers.count=2"),
+            "a mutex that keys share",
+        ),
+        ("--set cache.throughput=1500".into(), "too much from the start. They waited for a saturated cache"),
+        ("--set cache.throughput=1500 --set cache.timeout=20ms".into(), "The cache was saturated: it does 1,500"),
+        (
+            "--set \"events=[{at='5s', kind='cache-outage', for='5s', latency='unlimited'}]\"".into(),
+            "it hung, and no `cache.timeout` ended that",
+        ),
+        ("--set keys.tail.zipf=0 --set \"events=[{at='5s', kind='flush', soft=true}]\"".into(), "with the flush at 5s"),
+    ] {
+        let options: String = options;
+        Folder::holding(TAIL).run(&format!("run s.toml {options}")).exits(0).says(finding);
+    }
+}
+
+#[test]
+fn what_a_real_redis_cannot_follow_is_refused_by_name() {
+    for setting in ["cache.throughput=1000", "cache.timeout=1s"] {
+        let ran = Folder::holding(TAIL).run(&format!("live s.toml --redis redis://127.0.0.1:1 --set {setting}"));
+        ran.exits(2).says(setting.split('=').next().unwrap()).says("leave out --redis");
+    }
+}

@@ -103,6 +103,39 @@ fn one_connection_is_an_mm1_queue_and_one_core_is_processor_sharing() {
 }
 
 #[test]
+fn a_cache_with_a_throughput_is_an_md1_queue() {
+    for rate in [500.0, 800.0, 900.0] {
+        let scenario =
+            scenario(&[&format!("clients.rate={rate}"), "duration=30m", "cache={latency='2ms', throughput=1000}"]);
+        let busy = rate / 1_000.0;
+        assert_near(
+            &format!("M/D/1 at {rate}"),
+            mean(&scenario, "none", Metric::Mean, 1),
+            1.0 + busy / (2.0 * (1.0 - busy)) + 2.0,
+            0.02,
+        );
+    }
+}
+
+#[test]
+fn each_servers_pool_is_an_mmc_queue() {
+    let changes = [
+        "clients.rate=600",
+        "duration=20m",
+        "keys.k.cacheable=false",
+        "keys.k.query={mean='10ms'}",
+        "servers={count=4, pool=2}",
+    ];
+    // With two connections, the mean time is the query's over 1 − ρ².
+    assert_near(
+        "four pools of two",
+        mean(&scenario(&changes), "none", Metric::Mean, 1),
+        10.0 / (1.0 - 0.75 * 0.75) + 1.0,
+        0.02,
+    );
+}
+
+#[test]
 fn closed_loop_clients_obey_the_response_time_law() {
     let scenario = scenario(&[
         "clients={count=200, think={mean='100ms'}}",

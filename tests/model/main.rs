@@ -2,6 +2,7 @@
 
 mod closed_forms;
 mod defences;
+mod limits;
 mod rules;
 mod system;
 

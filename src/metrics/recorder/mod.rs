@@ -6,7 +6,7 @@ use super::groups::GroupTally;
 use super::latency::{Latencies, Samples};
 use super::timeline::{Activity, Begun};
 use super::workload::WorkLog;
-use super::{Blame, Cause, Coverage, Evidence, RecentCounts, Source, Timeline};
+use super::{Blame, Coverage, Evidence, RecentCounts, Source, Timeline};
 use crate::units::{Key, Time};
 use rustc_hash::FxHashMap;
 
@@ -54,7 +54,7 @@ impl OpenSecond {
         self.row.bad += 1;
         self.row.failed += u64::from(!succeeded);
         *self.blames.entry(blame).or_default() += 1;
-        if blame.cause == Cause::Overload {
+        if blame.cause.is_contention() {
             self.overloaded_until = Some(at.second());
         }
     }
@@ -259,7 +259,7 @@ impl Recorder {
     }
 
     /// `same_key` is how many queries for the key are waiting or running already.
-    #[inline]
+    #[inline(always)]
     pub fn query_sent(&mut self, key: Key, source: Source, same_key: u32) {
         self.db_duplicates += u64::from(same_key > 0);
         self.activity.db_queries += 1;

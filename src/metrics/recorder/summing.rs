@@ -78,6 +78,7 @@ impl Recorder {
         let evidence = Evidence {
             spells,
             spell_count,
+            peak_cache_ops: activity(|row| row.cache_ops).fold(0, u64::max),
             saturation: self.work.during(0..u32::MAX),
             overload: self.work.harmful(),
             outdated_local_hits: self.answers.outdated_local,

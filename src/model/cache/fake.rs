@@ -1,7 +1,8 @@
 //! The in-process cache. It knows each reply at once, and says how long that takes to arrive.
 
-use super::{Change, Command, Entries, Outage, Reply, Store};
+use super::{Backlog, Change, Command, Entries, Outage, Reply, Store};
 use crate::model::{Keyspace, Ticket, World};
+use crate::scenario::{FailsAfter, Scope};
 use crate::strategy::{Token, Value};
 use crate::units::{Batched, Delay, Key, Random, Stream, Time};
 use rustc_hash::FxHashMap;
@@ -21,11 +22,20 @@ pub struct FakeCache {
     lock_latency: Delay,
     latencies: Batched<Time>,
     failure_latencies: Random,
+    backlog: Rc<Backlog>,
+    /// Whether entries are in the shared cache, and whether locks are.
+    is_shared: bool,
+    are_locks_shared: bool,
+    timeout: Time,
+    /// Whether there is no outage, throughput or timeout to think of.
+    is_plain: bool,
+    has_limits: bool,
 }
 
 impl FakeCache {
     pub fn new<E>(entries: Entries, world: &World<E>) -> Self {
         let (setup, seed, cache) = (&world.setup, world.seed, &world.setup.fields.cache);
+        let has_limits = cache.throughput.0.is_some() || cache.timeout.0.is_some();
         Self {
             entries,
             locks: FxHashMap::default(),
@@ -36,6 +46,12 @@ impl FakeCache {
             lock_latency: if setup.strategy.techniques.share_locks() { cache.lock_latency() } else { cache.latency() },
             latencies: Batched::new(Random::new(seed, Stream::CacheLatency)),
             failure_latencies: Random::numbered(seed, Stream::CacheLatency, 1),
+            backlog: world.cache_backlog.clone(),
+            is_shared: cache.scope == Scope::Shared,
+            are_locks_shared: cache.scope == Scope::Shared || setup.strategy.techniques.share_locks(),
+            timeout: cache.timeout.get(),
+            is_plain: !has_limits,
+            has_limits,
         }
     }
 
@@ -44,12 +60,31 @@ impl FakeCache {
         self.outages.iter().map(|&(_, outage)| outage).rfind(|outage| self.keys.is_in_share(key, outage.share))
     }
 
-    /// How long an operation takes to fail, if the key's shard is dead.
+    #[inline(always)]
+    fn draw_latency(&mut self, is_lock: bool) -> Time {
+        // A latency that is not fixed is the same for locks and entries, so they can share a batch.
+        match if is_lock { &self.lock_latency } else { &self.latency } {
+            Delay::Fixed(latency) => *latency,
+            latency => self.latencies.next(|random| latency.draw(random)),
+        }
+    }
+
+    /// How long an operation takes, and its reply if it fails.
     #[inline(never)]
-    fn time_to_fail(&mut self, key: Key, is_lock: bool) -> Option<Time> {
-        let outage = self.outage_of(key)?;
-        let usual = if is_lock { self.lock_latency } else { self.latency };
-        Some(outage.latency.unwrap_or(usual).draw(&mut self.failure_latencies))
+    fn meet_limits(&mut self, now: Time, key: Key, is_lock: bool) -> (Time, Option<Reply>) {
+        if let Some(outage) = self.outage_of(key) {
+            let takes = match outage.fails_after {
+                FailsAfter::Usual => {
+                    if is_lock { self.lock_latency } else { self.latency }.draw(&mut self.failure_latencies)
+                }
+                FailsAfter::Delay(delay) => delay.draw(&mut self.failure_latencies),
+                FailsAfter::Outage => (outage.ends - now).max(Time::ZERO),
+            };
+            return (takes.min(self.timeout), Some(Reply::Failed { is_dead: true }));
+        }
+        let is_shared = if is_lock { self.are_locks_shared } else { self.is_shared };
+        let takes = if is_shared { self.backlog.join(now) } else { Time::ZERO } + self.draw_latency(is_lock);
+        (takes.min(self.timeout), (takes > self.timeout).then_some(Reply::Failed { is_dead: false }))
     }
 
     #[inline(always)]
@@ -88,13 +123,14 @@ impl Store for FakeCache {
     #[inline(always)]
     fn send(&mut self, now: Time, key: Key, command: Command, _: Ticket) -> Option<(Reply, Time)> {
         let is_lock = matches!(command, Command::TryLock { .. } | Command::Renew { .. } | Command::Release { .. });
-        let is_peek = matches!(command, Command::Peek { .. });
-        if !self.outages.is_empty()
-            && !is_peek
-            && let Some(takes) = self.time_to_fail(key, is_lock)
-        {
-            return Some((Reply::Failed, takes));
-        }
+        let takes = match command {
+            Command::Peek { .. } => Time::ZERO,
+            _ if self.is_plain => self.draw_latency(is_lock),
+            _ => match self.meet_limits(now, key, is_lock) {
+                (takes, None) => takes,
+                (takes, Some(failure)) => return Some((failure, takes)),
+            },
+        };
         let (mut reply, lock) = (Reply::Done, |copy| (copy as u64) << 32 | u64::from(key.id));
         match command {
             Command::Read { copy } => reply = self.entries.read(key, copy, now),
@@ -111,12 +147,6 @@ impl Store for FakeCache {
             Command::Renew { copy, owner, ttl } => reply = self.renew(lock(copy), owner, now, ttl),
             Command::Release { copy, owner } => self.release(lock(copy), owner),
         }
-        // A latency that is not fixed is the same for locks and entries, so they can share a batch.
-        let takes = match if is_lock { &self.lock_latency } else { &self.latency } {
-            _ if is_peek => Time::ZERO,
-            Delay::Fixed(latency) => *latency,
-            latency => self.latencies.next(|random| latency.draw(random)),
-        };
         Some((reply, takes))
     }
 
@@ -146,6 +176,7 @@ impl Store for FakeCache {
     fn set_outage(&mut self, event: usize, outage: Option<Outage>) {
         self.outages.retain(|&(other, _)| other != event);
         self.outages.extend(outage.map(|outage| (event, outage)));
+        self.is_plain = self.outages.is_empty() && !self.has_limits;
     }
 
     #[inline]

@@ -25,11 +25,18 @@ pub struct LocalTiers {
     /// Values on their way to a server in a read's reply. They are taken in before anything else happens to a tier,
     /// so they need no timer.
     arriving: TimeQueue<(u32, u32, Kept)>,
+    /// Likewise, the ids of invalidated keys on their way to all the tiers.
+    notices: TimeQueue<u32>,
 }
 
 impl LocalTiers {
     pub fn new(settings: LocalTier, servers: usize) -> Self {
-        Self { settings, tiers: (0..servers).map(|_| Tier::new(&settings)).collect(), arriving: TimeQueue::default() }
+        Self {
+            settings,
+            tiers: (0..servers).map(|_| Tier::new(&settings)).collect(),
+            arriving: TimeQueue::default(),
+            notices: TimeQueue::default(),
+        }
     }
 
     #[inline]
@@ -50,6 +57,14 @@ impl LocalTiers {
         }
     }
 
+    /// The key's row has changed.
+    pub fn notify(&mut self, now: Time, key: Key) {
+        if let Some(delay) = self.settings.invalidated_after.0 {
+            self.take_in(now);
+            self.notices.push(now + delay, key.id);
+        }
+    }
+
     pub fn empty(&mut self, now: Time, server: u32) {
         self.take_in(now);
         self.tiers[server as usize] = Tier::new(&self.settings);
@@ -57,6 +72,27 @@ impl LocalTiers {
 
     #[inline]
     fn take_in(&mut self, now: Time) {
+        while self.notices.first_time() <= now {
+            self.take_notice();
+        }
+        self.take_in_values(now);
+    }
+
+    /// A value that arrives after it stays, however old it is.
+    #[inline(never)]
+    fn take_notice(&mut self) {
+        let Some((at, id)) = self.notices.pop() else { return };
+        self.take_in_values(at);
+        for tier in &mut self.tiers {
+            match tier {
+                Tier::Unlimited { values, .. } => _ = values.remove(&id),
+                Tier::Limited(values) => _ = values.remove(&id),
+            }
+        }
+    }
+
+    #[inline]
+    fn take_in_values(&mut self, now: Time) {
         while self.arriving.first_time() <= now
             && let Some((at, (server, id, kept))) = self.arriving.pop()
         {

@@ -1,5 +1,6 @@
 //! Where entries and locks are kept.
 
+mod backlog;
 mod entries;
 mod fake;
 mod local;
@@ -7,6 +8,7 @@ mod recency;
 mod starting;
 mod store;
 
+pub use backlog::Backlog;
 pub use entries::Entries;
 pub use fake::FakeCache;
 pub use local::LocalTiers;

@@ -1,8 +1,9 @@
 //! What the servers ask of a cache, fake or real.
 
 use crate::model::Ticket;
+use crate::scenario::FailsAfter;
 use crate::strategy::{Entry, Token, Value};
-use crate::units::{Delay, Key, Time};
+use crate::units::{Key, Time};
 
 /// `copy` is 0 for a shared entry or lock, and otherwise the server's number.
 #[derive(Clone, Copy)]
@@ -63,8 +64,10 @@ pub enum Reply {
     /// From the server's own tier, and not from the store.
     Local(Value),
     Done,
-    /// The key's shard is dead.
-    Failed,
+    /// The operation had no effect: the key's shard is dead, or else the operation timed out.
+    Failed {
+        is_dead: bool,
+    },
 }
 
 /// What happens to an entry from outside, other than its plain deletion.
@@ -84,8 +87,8 @@ pub enum Change {
 #[derive(Clone, Copy)]
 pub struct Outage {
     pub share: f64,
-    /// `None` if an operation takes as long to fail as it usually takes.
-    pub latency: Option<Delay>,
+    pub fails_after: FailsAfter,
+    pub ends: Time,
 }
 
 /// A cache with one or more copies of each key. Commands take effect in the order in which they are sent.

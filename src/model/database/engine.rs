@@ -1,5 +1,6 @@
 //! What runs the queries that have a connection.
 
+use super::PoolId;
 use crate::model::Ticket;
 use crate::strategy::Value;
 use crate::units::{Key, Time};
@@ -10,6 +11,8 @@ pub struct Query {
     pub key: Key,
     /// The row as it was when the query began to run.
     pub value: Value,
+    /// The server's pool that it has a connection of.
+    pub pool: Option<PoolId>,
 }
 
 /// The fake database's cores, or a real database.

@@ -1,21 +1,26 @@
-//! The database as its callers see it: a pool of connections with a queue in front.
+//! The database as its callers see it: connections with a queue in front, and before that each server's own pool.
 //!
 //! A caller that gives up takes a waiting query with it, but a running one runs on.
 
 mod cores;
 mod engine;
+mod faults;
+mod hangs;
+mod pools;
 
 pub use cores::Cores;
 pub use engine::{Engine, Query};
+pub use pools::PoolId;
 
 use super::memory::zeroed;
-use super::timers::{Deadline, Due, QUERY_FAILURE};
+use super::timers::{Deadline, Due, HANG_END, QUERY_FAILURE};
 use super::{JobId, RunError, Step, Ticket, World};
 use crate::metrics::Source;
 use crate::scenario::{KeyGroup, Setup};
 use crate::strategy::{Error, Value};
 use crate::units::{Batched, Delay, Key, Random, Stream, Time};
-use itertools::Itertools;
+use hangs::Hangs;
+use pools::Pools;
 use std::collections::{BTreeMap, VecDeque};
 
 /// How long one key group's queries take on an idle database.
@@ -36,6 +41,11 @@ pub struct Database<E> {
     /// The waiting queries with their work, and void tickets of those that were given up.
     queue: VecDeque<(Ticket, Time)>,
     waiting: usize,
+    pub(super) pools: Pools,
+    /// Queries that wait on their servers.
+    waiting_in_pools: usize,
+    pub(super) hangs: Hangs,
+    /// Those that have a connection, hung or not.
     running: usize,
     load_by_key: Vec<u32>,
     /// Each key's row; empty if none ever changes.
@@ -44,7 +54,7 @@ pub struct Database<E> {
     outages: Vec<(usize, Delay)>,
     failure_latencies: Random,
     /// Queries that hold no connection: those that are failing in an outage, and those that a probe has passed on.
-    outside_pool: usize,
+    unconnected: usize,
     /// The factor of each slowdown event under way, and their product.
     slowdowns: BTreeMap<usize, f64>,
     slowdown: f64,
@@ -70,12 +80,15 @@ impl<E: Engine> Database<E> {
             groups: setup.fields.keys.iter().enumerate().map(queries).collect(),
             queue: VecDeque::new(),
             waiting: 0,
+            pools: Pools::new(setup.fields.servers.count.get(), setup.fields.servers.pool.get()),
+            waiting_in_pools: 0,
+            hangs: Hangs::default(),
             running: 0,
             load_by_key: zeroed(setup.key_count())?,
             rows: zeroed(if setup.has_invalidations() { setup.key_count() } else { 0 })?,
             outages: Vec::new(),
             failure_latencies: Random::new(seed, Stream::QueryFailures),
-            outside_pool: 0,
+            unconnected: 0,
             slowdowns: BTreeMap::new(),
             slowdown: 1.0,
             earlier_slowdown: (1.0, Time::ZERO),
@@ -89,17 +102,17 @@ impl<E: Engine> Database<E> {
     /// Queries waiting, running or failing.
     #[inline]
     pub fn load(&self) -> usize {
-        self.waiting + self.running + self.outside_pool
+        self.waiting_in_pools + self.waiting + self.running + self.unconnected
     }
 
     #[inline]
     fn is_saturated(&self) -> bool {
-        self.waiting > 0 || self.engine.is_oversubscribed()
+        self.waiting + self.waiting_in_pools > 0 || self.engine.is_oversubscribed()
     }
 
     /// Whether it has half as many queries again as it can run at full speed.
     pub fn is_crowded(&self) -> bool {
-        self.load() as f64 > 1.5 * self.connections.min(self.cores) as f64
+        (self.load() - self.waiting_in_pools) as f64 > 1.5 * self.connections.min(self.cores) as f64
     }
 
     #[inline]
@@ -122,14 +135,16 @@ impl<E: Engine> World<E> {
     #[inline(always)]
     pub fn send_query(&mut self, id: JobId) -> Result<(), Error> {
         let (database, job) = (&mut self.database, &mut self.jobs[id]);
-        let (key, must_wait) = (job.key, database.running >= database.connections);
+        let (key, pool) = (job.key, database.pools.of(job.server).filter(|_| !job.owner.is_warmer()));
+        let full_pool = pool.filter(|&pool| database.pools.is_full(pool));
+        let must_wait = full_pool.is_some() || database.running >= database.connections;
         let same_key = database.load_by_key[key.id as usize];
         self.recorder.query_sent(key, job.load.source, same_key);
 
         if database.is_down() {
             return self.send_into_outage(id);
         }
-        if must_wait && database.waiting >= database.most_waiting {
+        if must_wait && full_pool.is_none() && database.waiting >= database.most_waiting {
             self.recorder.db_failed += 1;
             return Err(Error::DatabaseFull);
         }
@@ -139,8 +154,7 @@ impl<E: Engine> World<E> {
             *peak = (same_key + 1).max(*peak);
         }
 
-        job.go_to(if must_wait { Step::Connection } else { Step::Query }, self.now);
-        (job.load.query_sent, job.load.version) = (self.now, database.row(key));
+        (job.load.query_sent, job.load.version, job.load.pool) = (self.now, database.row(key), pool);
         let Queries { delay, work, .. } = &mut database.groups[key.group as usize];
         let work = work.next(|random| delay.draw(random));
         job.load.work = work.0 as f32;
@@ -149,18 +163,50 @@ impl<E: Engine> World<E> {
         if let Some(timeout) = database.timeout {
             self.timers.set_deadline(Deadline::Query, self.now + timeout, ticket, &self.jobs);
         }
-        if must_wait {
-            database.queue.push_back((ticket, work));
-            database.waiting += 1;
-            if let Some(wait) = database.wait {
-                self.timers.set_deadline(Deadline::Connection, self.now + wait, ticket, &self.jobs);
-            }
+        if must_wait && let Some(wait) = database.wait {
+            self.timers.set_deadline(Deadline::Connection, self.now + wait, ticket, &self.jobs);
+        }
+        if let Some(pool) = full_pool {
+            self.jobs[id].go_to(Step::Pool, self.now);
+            database.pools.join_queue(pool, ticket, work, &self.jobs);
+            database.waiting_in_pools += 1;
         } else {
-            self.run_query(ticket, key, work);
-            self.timers.set(Due::QueryEnd, self.database.engine.next_end());
+            if let Some(pool) = pool {
+                database.pools.take(pool);
+            }
+            self.connect(ticket, work);
         }
         self.record_load();
         Ok(())
+    }
+
+    /// Runs a query that has passed its server's pool, or queues it.
+    #[inline(always)]
+    fn connect(&mut self, ticket: Ticket, work: Time) {
+        if self.database.running < self.database.connections {
+            self.run_query(ticket, work);
+            self.timers.set(Due::QueryEnd, self.database.engine.next_end());
+        } else {
+            self.jobs[ticket.job()].go_to(Step::Connection, self.now);
+            self.database.queue.push_back((ticket, work));
+            self.database.waiting += 1;
+        }
+    }
+
+    /// The query that gets the connection always finds room in the database's queue, since one has just left.
+    #[inline]
+    fn release_pooled(&mut self, pool: Option<PoolId>) {
+        if let Some(pool) = pool {
+            self.pass_pooled_on(pool);
+        }
+    }
+
+    #[inline(never)]
+    fn pass_pooled_on(&mut self, pool: PoolId) {
+        if let Some((ticket, work)) = self.database.pools.release(pool, &self.jobs) {
+            self.database.waiting_in_pools -= 1;
+            self.connect(ticket, work);
+        }
     }
 
     #[cold]
@@ -176,7 +222,7 @@ impl<E: Engine> World<E> {
         job.go_to(Step::Failure, self.now);
         job.load.query_sent = self.now;
         database.load_by_key[job.key.id as usize] += 1;
-        database.outside_pool += 1;
+        database.unconnected += 1;
         self.leaders.query_sent(&self.jobs, id, database.load_by_key[self.jobs[id].key.id as usize] - 1);
         self.timers.push(QUERY_FAILURE, self.now + takes, ticket);
         if let Some(timeout) = database.timeout {
@@ -187,9 +233,18 @@ impl<E: Engine> World<E> {
     }
 
     #[inline(always)]
-    fn run_query(&mut self, ticket: Ticket, key: Key, work: Time) {
-        self.database.running += 1;
-        self.database.engine.start(self.now, Query { ticket, key, value: self.database.row(key) }, work);
+    fn run_query(&mut self, ticket: Ticket, work: Time) {
+        let (database, job) = (&mut self.database, &mut self.jobs[ticket.job()]);
+        job.go_to(Step::Query, self.now);
+        database.running += 1;
+        let query = Query { ticket, key: job.key, value: database.row(job.key), pool: job.load.pool };
+        match database.hangs.strike(job.key) {
+            None => database.engine.start(self.now, query, work),
+            Some(lasts) => {
+                job.load.has_hung = true;
+                self.timers.push(HANG_END, self.now + lasts, (query, work));
+            }
+        }
     }
 
     /// The job and the value of the query whose end is due, unless it was given up.
@@ -207,11 +262,11 @@ impl<E: Engine> World<E> {
         while let Some((ticket, work)) = self.database.queue.pop_front() {
             if self.jobs.is_valid(ticket) {
                 self.database.waiting -= 1;
-                self.jobs[ticket.job()].go_to(Step::Query, self.now);
-                self.run_query(ticket, self.jobs[ticket.job()].key, work);
+                self.run_query(ticket, work);
                 break;
             }
         }
+        self.release_pooled(query.pool);
         self.timers.set(Due::QueryEnd, self.database.engine.next_end());
         self.record_load();
         self.jobs.redeem(query.ticket).inspect(|&job| self.note_query_end(job))
@@ -224,21 +279,23 @@ impl<E: Engine> World<E> {
         }
         self.note_query_end(id);
         let job = &mut self.jobs[id];
-        let (key, step) = (job.key, job.step);
+        let (key, step, pool) = (job.key, job.step, job.load.pool);
         job.go_to(Step::Layer, self.now);
         self.jobs.void_ticket(id);
         self.recorder.db_failed += 1;
-        if step != Step::Query {
-            if step == Step::Connection {
-                self.database.waiting -= 1
-            } else {
-                self.database.outside_pool -= 1
+        match step {
+            Step::Query => return,
+            Step::Pool => self.database.waiting_in_pools -= 1,
+            Step::Connection => {
+                self.database.waiting -= 1;
+                // The oldest give up first, so this keeps void tickets from piling up.
+                while self.database.queue.pop_front_if(|(ticket, _)| !self.jobs.is_valid(*ticket)).is_some() {}
+                self.release_pooled(pool);
             }
-            self.database.load_by_key[key.id as usize] -= 1;
-            // The oldest give up first, so this keeps void tickets from piling up.
-            while self.database.queue.pop_front_if(|(ticket, _)| !self.jobs.is_valid(*ticket)).is_some() {}
-            self.record_load();
+            _ => self.database.unconnected -= 1,
         }
+        self.database.load_by_key[key.id as usize] -= 1;
+        self.record_load();
     }
 
     pub fn is_being_queried(&self, key: Key) -> bool {
@@ -247,13 +304,13 @@ impl<E: Engine> World<E> {
 
     /// A probe's query has had its time here, and stays in the load while the real database runs it.
     pub fn go_on_elsewhere(&mut self, key: Key) {
-        self.database.outside_pool += 1;
+        self.database.unconnected += 1;
         self.database.load_by_key[key.id as usize] += 1;
         self.record_load();
     }
 
     pub fn end_query_elsewhere(&mut self, key: Key) {
-        self.database.outside_pool -= 1;
+        self.database.unconnected -= 1;
         self.database.load_by_key[key.id as usize] -= 1;
         self.record_load();
     }
@@ -267,42 +324,5 @@ impl<E: Engine> World<E> {
         self.recorder.coverage.loaded(key);
         let row = &mut self.database.rows[key.id as usize];
         *row = row.saturating_add(1);
-    }
-
-    /// Starts an event's slowdown, or with no factor ends it.
-    pub(super) fn slow_database(&mut self, event: usize, factor: Option<f64>) {
-        let database = &mut self.database;
-        database.slowdowns.remove(&event);
-        database.slowdowns.extend(factor.map(|factor| (event, factor)));
-        database.earlier_slowdown = (database.slowdown, self.now);
-        database.slowdown = database.slowdowns.values().product::<f64>().min(Time::LONGEST.as_nanos());
-        database.engine.slow_down(self.now, database.slowdown);
-        self.timers.set(Due::QueryEnd, database.engine.next_end());
-    }
-
-    /// Fails every query. The service must hear of those with these tickets, the oldest first.
-    pub(super) fn take_database_down(&mut self, event: usize, latency: Delay) -> Vec<Ticket> {
-        self.database.outages.push((event, latency));
-        let failed = self.jobs_awaiting_queries();
-        for &job in &failed {
-            self.give_up_query(job);
-        }
-        for query in self.database.engine.stop_all() {
-            self.database.load_by_key[query.key.id as usize] -= 1;
-        }
-        self.database.running = 0;
-        self.timers.set(Due::QueryEnd, Time::NEVER);
-        self.record_load();
-        failed.into_iter().map(|job| self.jobs.ticket(job)).collect()
-    }
-
-    pub(super) fn bring_database_back(&mut self, event: usize) {
-        self.database.outages.retain(|&(other, _)| other != event);
-    }
-
-    /// The one with the oldest query first.
-    pub(super) fn jobs_awaiting_queries(&self) -> Vec<JobId> {
-        let awaiting = self.jobs.iter().filter(|(_, job)| job.awaits_query());
-        awaiting.sorted_by_key(|(_, job)| (job.load.query_sent, job.serial)).map(|(id, _)| id).collect()
     }
 }

@@ -12,8 +12,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let answer = answer.or_else(|error| self.make_up_for(id, error));
         let job = &self.world.jobs[id];
         let (server, has_thread) = (job.server, job.owner.needs_thread());
-        if job.load.purpose == Purpose::Refresh {
-            self.pipeline.end_refresh(server, job.key);
+        if job.load.purpose != Purpose::Miss {
+            self.end_own_work(id);
         }
         if has_thread {
             self.prepare_to_free_thread(id);
@@ -24,6 +24,16 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.world.jobs.end(id);
         if has_thread {
             self.pass_thread_on(server);
+        }
+    }
+
+    /// Lets go of what a refresh or a warmer holds back, however it ends.
+    pub(super) fn end_own_work(&mut self, id: JobId) {
+        let job = &self.world.jobs[id];
+        if job.load.purpose == Purpose::Refresh {
+            self.pipeline.end_refresh(job.server, job.key);
+        } else if let Owner::Restart { .. } = job.owner {
+            self.fleet.end_deploy(&[job.server]);
         }
     }
 

@@ -11,9 +11,11 @@ use itertools::Itertools;
 impl<C: Store, E: Engine> Servers<C, E> {
     pub(super) fn apply_cache_fault(&mut self, fault: CacheFault, Edge { is_start, event, .. }: Edge) {
         match fault {
-            CacheFault::Flush { share } => self.flush(event, share),
-            CacheFault::Outage { share, latency } => {
-                self.store.set_outage(event, is_start.then_some(Outage { share, latency }))
+            CacheFault::Flush { share, soft } => self.flush(event, share, soft),
+            CacheFault::Outage { share, fails_after } => {
+                let ends =
+                    self.world.events.starts[event] + self.world.setup.events[event].lasts.unwrap_or(Time::LONGEST);
+                self.store.set_outage(event, is_start.then_some(Outage { share, fails_after, ends }));
             }
         }
     }
@@ -29,8 +31,9 @@ impl<C: Store, E: Engine> Servers<C, E> {
                     self.fleet.begin_deploy(&servers);
                 }
                 if !is_start || down == Time::ZERO {
-                    self.fleet.end_deploy(&servers);
                     self.empty_caches_of(&servers, true);
+                    self.warm_restarted(event, &servers);
+                    self.fleet.end_deploy(&servers);
                 }
             }
         }
@@ -42,6 +45,9 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let (now, copies, group) =
             (self.world.now, 0..self.world.setup.copies(), &self.world.setup.fields.keys[key.group as usize]);
         let value = self.world.database.row(key);
+        if let Some(local) = &mut self.local {
+            local.notify(now, key);
+        }
         if self.pipeline.checks_versions() {
             self.store.change(now, key, 0, Change::Version(value));
         }
@@ -60,17 +66,39 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
     }
 
-    fn flush(&mut self, event: usize, share: f64) {
-        let (setup, keys) = (self.world.setup.clone(), &self.world.keys);
-        let copies = setup.copies();
-        let lost = keys.of_groups(setup.events[event].group).filter(|&key| keys.is_in_share(key, share));
-        self.store.remove(&mut lost.flat_map(|key| (0..copies).map(move |copy| (key, copy))));
-        for _ in 0..setup.strategy.techniques.warmers() {
-            let owner = Owner::Warmer { event: event as u32 };
-            let warmer = self.world.jobs.start(owner, Key::default(), 0, Step::Layer, self.world.now);
-            self.world.jobs[warmer].load.source = Source::Warmer;
-            self.begin_load(warmer, Purpose::Warming);
+    fn flush(&mut self, event: usize, share: f64, is_soft: bool) {
+        let (setup, keys) = (self.world.setup.clone(), self.world.keys.clone());
+        let struck = keys.of_groups(setup.events[event].group).filter(|&key| keys.is_in_share(key, share));
+        let mut entries = struck.cartesian_product(0..setup.copies());
+        if is_soft {
+            entries.for_each(|(key, copy)| self.store.change(self.world.now, key, copy, Change::Expire));
+        } else {
+            self.store.remove(&mut entries);
         }
+        for _ in 0..setup.strategy.techniques.warmers() {
+            self.start_warming(Owner::Warmer { event: event as u32 }, 0);
+        }
+    }
+
+    /// Each worker keeps its server out of service until it ends.
+    fn warm_restarted(&mut self, event: usize, servers: &[u32]) {
+        let setup = &self.world.setup;
+        let workers = setup.strategy.techniques.warmers().min(setup.own_capacity()).min(setup.key_count());
+        for &server in servers {
+            if self.fleet.has_crashed(server) || self.world.health().is_err() {
+                continue;
+            }
+            for _ in 0..workers {
+                self.fleet.begin_deploy(&[server]);
+                self.start_warming(Owner::Restart { event: event as u32 }, server);
+            }
+        }
+    }
+
+    fn start_warming(&mut self, owner: Owner, server: u32) {
+        let warmer = self.world.jobs.start(owner, Key::default(), server, Step::Layer, self.world.now);
+        self.world.jobs[warmer].load.source = Source::Warmer;
+        self.begin_load(warmer, Purpose::Warming);
     }
 
     fn crash(&mut self, event: usize, count: usize) {
@@ -80,6 +108,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let dead = self.fleet.crash(event, count, querying.filter(|job| !job.owner.is_warmer()).map(|job| job.server));
         for &server in &dead {
             self.threads.reset(server);
+            self.world.database.pools.replace(server);
         }
         let lost = jobs.iter().filter(|(_, job)| !job.owner.is_warmer() && dead.contains(&job.server));
         for id in lost.sorted_by_key(|(_, job)| job.serial).map(|(id, _)| id).collect_vec() {

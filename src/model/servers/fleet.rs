@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 struct State {
     has_crashed: bool,
     crashes: u32,
-    /// How many deploys have it out of service.
+    /// How many deploys and warmers have it out of service.
     deploys: u32,
 }
 

@@ -8,7 +8,7 @@ use crate::model::{Command, Engine, Job, JobId, Owner, Reply, Store, Ticket};
 use crate::strategy::{
     Answer, Caching, Entry, Error, Host, Locking, Polled, Polling, Purpose, Served, Waiting, Warming,
 };
-use crate::units::{Key, Limit, Time};
+use crate::units::{Key, Limit, Time, scramble};
 use std::cell::{RefCell, RefMut};
 
 pub struct Server<'a, C, E> {
@@ -70,6 +70,10 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
     #[inline]
     fn local_key(&self) -> u64 {
         u64::from(self.number) << 32 | u64::from(self.key.id)
+    }
+
+    fn local_slot(&self, slots: u64) -> u64 {
+        u64::from(self.number) << 32 | u64::from((scramble(self.key.id.into()) % slots) as u32)
     }
 
     #[inline]
@@ -178,30 +182,41 @@ impl<C: Store, E: Engine> Waiting for Server<'_, C, E> {
 
 impl<C: Store, E: Engine> Warming for Server<'_, C, E> {
     fn round(&self) -> u64 {
-        let Owner::Warmer { event } = self.servers().world.jobs[self.job].owner else {
+        let (Owner::Warmer { event } | Owner::Restart { event }) = self.servers().world.jobs[self.job].owner else {
             unreachable!("only a warmer warms")
         };
-        event.into()
+        u64::from(self.number) << 32 | u64::from(event)
     }
 
     fn hottest_entries(&self, keys: usize) -> Box<dyn Iterator<Item = (Key, usize)>> {
-        let world = &self.servers().world;
-        world.keys.hottest_entries(keys, &world.setup)
+        let (world, server) = (&self.servers().world, self.number as usize);
+        if world.jobs[self.job].owner.is_warmer() {
+            return world.keys.hottest_entries(keys, &world.setup);
+        }
+        Box::new(world.keys.hottest().take(keys.min(world.setup.own_capacity())).map(move |key| (key, server)))
     }
 
     async fn turn_to_absent(&self, key: Key, copy: usize) -> bool {
-        let known = {
+        let (known, takes_time) = {
             let servers = &mut *self.servers();
             if servers.has_cache_each && servers.fleet.has_crashed(copy as u32) {
                 return false;
             }
             let (now, jobs) = (servers.world.now, &mut servers.world.jobs);
             (jobs[self.job].key, jobs[self.job].server) = (key, copy as u32);
-            servers.store.send(now, key, Command::Peek { copy }, jobs.ticket(self.job))
+            if servers.has_cache_each || jobs[self.job].owner.is_warmer() {
+                (
+                    servers.store.send(now, key, Command::Peek { copy }, jobs.ticket(self.job)).map(|(reply, _)| reply),
+                    false,
+                )
+            } else {
+                // A local tier is filled by reading through it.
+                (servers.read_for(self.job, key, self.number), true)
+            }
         };
         match known {
-            Some((reply, _)) => self.servers().servable(key, reply).is_none(),
-            None => self.on_reply(None, |servers, reply| servers.servable(key, reply)).await.is_none(),
+            Some(reply) if !takes_time => self.servers().servable(key, reply).is_none(),
+            _ => self.on_reply(known, |servers, reply| servers.servable(key, reply)).await.is_none(),
         }
     }
 }

@@ -170,10 +170,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
     /// Ends a job half-way. Its thread is the caller's concern.
     pub(super) fn drop_job(&mut self, id: JobId) {
         self.world.give_up_query(id);
+        self.end_own_work(id);
         let job = &self.world.jobs[id];
-        if job.load.purpose == Purpose::Refresh {
-            self.pipeline.end_refresh(job.server, job.key);
-        }
         if let Some(lock) = job.lock.held {
             self.world.recorder.evidence.locks_orphaned += 1;
             self.world.leaders.stuck_locks.insert(job.key.id, lock.expires);

@@ -92,8 +92,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
                 self.plan_renewal(poller.ticket.job());
                 Lock::Won
             }
-            Reply::Failed => {
-                job.load.source = job.load.source.unless_uncacheable(Source::DeadCache);
+            Reply::Failed { is_dead } => {
+                job.load.source = job.load.source.unless_uncacheable(Source::failed_cache(is_dead));
                 Lock::Unavailable
             }
             _ => Lock::Taken,
@@ -124,7 +124,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         let job = &self.world.jobs[id];
         let (key, copy) = (job.key, self.pollers.copy_of_lock(job.server));
         let release = Command::Release { copy, owner: lock.checks_owner.then_some(lock.token) };
-        if let Some(Reply::Failed) = self.send_before_answering(id, key, release, answer) {
+        if let Some(Reply::Failed { .. }) = self.send_before_answering(id, key, release, answer) {
             self.world.recorder.evidence.releases_lost += 1;
             self.world.leaders.stuck_locks.insert(key.id, lock.expires);
         }

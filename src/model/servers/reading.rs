@@ -147,7 +147,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
             }
             Reply::Local(_) => return,
             _ if self.pipeline.ttl(job.key).is_none() => Source::Uncacheable,
-            Reply::Failed => Source::DeadCache,
+            Reply::Failed { is_dead } => Source::failed_cache(is_dead),
             Reply::Evicted => Source::Evicted,
             Reply::Deployed => Source::Deployed,
             Reply::Miss | Reply::Refused | Reply::Done => Source::Absent,

@@ -2,7 +2,7 @@
 
 use super::Keyspace;
 use crate::executor::TimeQueue;
-use crate::scenario::{Effect, Event, Rush, ServerFault, Setup};
+use crate::scenario::{ChangedRows, Effect, Event, Rush, ServerFault, Setup};
 use crate::units::{Key, Random, Stream, Time};
 use std::sync::Arc;
 
@@ -115,7 +115,13 @@ impl Events {
     /// The key of the invalidation that was due `at`.
     pub fn invalidated_key(&mut self, group: usize, at: Time, keys: &Keyspace) -> Key {
         self.schedule_invalidation(group, at);
-        keys.pick(Some(group), &mut self.invalidations[group])
+        let (own, random) = (&self.setup.fields.keys[group], &mut self.invalidations[group]);
+        match own.changed_rows {
+            ChangedRows::Popular => keys.pick(Some(group), random),
+            ChangedRows::Any => {
+                keys.with_rank(group, 1 + random.below(own.count.get())).expect("the group has that rank")
+            }
+        }
     }
 
     fn schedule_invalidation(&mut self, group: usize, after: Time) {

@@ -94,7 +94,7 @@ impl Keyspace {
         Box::new(self.hottest().take(keys).flat_map(move |key| (0..copies).map(move |copy| (key, copy))))
     }
 
-    fn hottest(&self) -> impl Iterator<Item = Key> + use<> {
+    pub fn hottest(&self) -> impl Iterator<Item = Key> + use<> {
         let cacheable = self.groups.iter().zip(0..).filter(|(group, _)| group.cacheable);
         let bands =
             cacheable.flat_map(|(own, group)| own.heats.iter().map(move |(heat, ids)| (*heat, group, ids.clone())));

@@ -58,7 +58,7 @@ impl<H: Waiting> Layer<H> for Flights<H> {
 
     async fn run(&self, host: &H) -> Answer {
         if !self.is_passing(host) {
-            let heard = match self.queues.join(host) {
+            let heard = match self.queues.join(host, host.local_key()) {
                 Place::Leader => return self.lead(host).await,
                 Place::Queued(_permit) => host.wait(self.settings.wait).await.ok_or(Error::GaveUp),
                 Place::TurnedAway => Err(Error::Crowded),
@@ -77,7 +77,9 @@ impl<H: Waiting> Flights<H> {
     #[inline]
     async fn lead(&self, host: &H) -> Answer {
         // The followers get this however the leader ends.
-        let mut answer = scopeguard::guard(Err(Error::LeaderCancelled), |answer| self.queues.answer_all(host, answer));
+        let mut answer = scopeguard::guard(Err(Error::LeaderCancelled), |answer| {
+            self.queues.answer_all(host, host.local_key(), answer)
+        });
         *answer = self.note(host, host.load().await);
         *answer
     }

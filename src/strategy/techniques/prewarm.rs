@@ -1,4 +1,4 @@
-//! Fills the cache with the hottest keys before traffic starts, and again after a flush.
+//! Fills the cache with the hottest keys before traffic starts, and again after a flush or a deploy.
 //!
 //! Keys warmed together expire together, which lines up the next herd unless their TTLs are jittered.
 
@@ -9,13 +9,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 
-/// The hottest keys are loaded before traffic starts, and again after a flush.
+/// The hottest keys are loaded before traffic starts, and again after a flush or a deploy.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Prewarm {
     /// How many of the hottest keys to warm.
     pub keys: Limit<Count>,
-    /// Loads at a time, after a flush.
+    /// Loads at a time, after a flush, or on each server after a deploy.
     #[schemars(transform = not_zero)]
     pub concurrency: Count,
 }
@@ -73,6 +73,8 @@ impl<H: Warming> Layer<H> for Warmer {
                 let _ = host.load().await;
             }
         }
+        // The round stays, so that no other worker starts it again, but it need not keep its memory.
+        self.rounds.borrow_mut().insert(host.round(), Box::new(std::iter::empty()));
         Ok(Default::default())
     }
 }
