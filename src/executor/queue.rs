@@ -82,6 +82,12 @@ impl<T: Copy> Queue<T> {
         })
     }
 
+    /// An item whose turn comes soon, for prefetching.
+    #[inline]
+    pub fn soon(&self) -> Option<T> {
+        self.in_order.get(8).map(|&(_, item)| item)
+    }
+
     pub fn retain(&mut self, keep: impl Fn(T) -> bool) {
         if !self.out_of_order.is_empty() {
             self.in_order = std::iter::from_fn(|| self.pop()).collect();
@@ -139,6 +145,11 @@ impl<T: Copy> TimeQueue<T> {
     #[inline]
     pub fn peek(&self) -> Option<(Time, T)> {
         self.0.peek().map(|(at, item)| (Time(at as i64), item))
+    }
+
+    #[inline]
+    pub fn soon(&self) -> Option<T> {
+        self.0.soon()
     }
 
     pub fn retain(&mut self, keep: impl Fn(T) -> bool) {

@@ -198,7 +198,7 @@ impl<E: Engine> World<E> {
 
     /// Retries the request after its backoff, or ends it if it has no retries left or the budget is spent.
     #[inline(never)]
-    pub(super) fn attempt_failed(&mut self, mut request: Request, blame: Blame, took: Time) {
+    fn attempt_failed(&mut self, mut request: Request, blame: Blame, took: Time) {
         let blame = request.note_setback(blame, took);
         let Some(&factor) = self.clients.backoff_factors.get(usize::from(request.retries)) else {
             return self.end_request(request, self.now, false, Some(blame));

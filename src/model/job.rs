@@ -145,6 +145,8 @@ pub struct Load {
 
 /// A job's place among the strategy's layers, as bit sets with the outermost layer lowest.
 #[derive(Clone, Copy, Default)]
+// Aligned as a ticket is, so that a `Wakeup` is read in the pieces that it was written in. Others stall the processor.
+#[repr(align(8))]
 pub struct Route {
     pub inside: u8,
     pub ahead: u8,

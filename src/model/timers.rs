@@ -193,6 +193,8 @@ impl Timers {
                     missed = Some((kind, ticket));
                 }
                 queue.pop();
+                // In a backlog, these jobs have left the processor's cache.
+                queue.soon().inspect(|soon| jobs.prefetch(soon.job()));
             }
         }
         self.set(Due::Deadline, next);

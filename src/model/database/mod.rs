@@ -262,6 +262,7 @@ impl<E: Engine> World<E> {
         while let Some((ticket, work)) = self.database.queue.pop_front() {
             if self.jobs.is_valid(ticket) {
                 self.database.waiting -= 1;
+                self.database.queue.front().inspect(|(next, _)| self.jobs.prefetch(next.job()));
                 self.run_query(ticket, work);
                 break;
             }

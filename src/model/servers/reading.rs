@@ -12,13 +12,11 @@ impl<C: Store, E: Engine> Servers<C, E> {
     #[inline(always)]
     pub(super) fn take_attempt(&mut self, request: Request) {
         let (now, key) = (self.world.now, request.key);
-        let Some(server) = self.fleet.route() else {
-            let cause = if self.fleet.any_has_crashed() { Cause::Crash } else { Cause::Deploy };
-            return self.world.attempt_failed(request, Blame::new(cause, key.group, Source::Hit), Time::ZERO);
+        let server = self.fleet.route();
+        let Some(server) = server.filter(|&server| self.threads.has_free(server)) else {
+            let job = self.world.start_attempt(request, server.unwrap_or(0), Step::Thread);
+            return if server.is_some() { self.wait_for_thread(job) } else { self.turn_away(job) };
         };
-        if !self.threads.has_free(server) {
-            return self.wait_for_thread(request, server);
-        }
         let Some((reply, takes)) = self.read(key, server, self.world.jobs.next_ticket()) else {
             self.threads.take(server);
             self.world.start_attempt(request, server, Step::FirstRead);
@@ -36,6 +34,14 @@ impl<C: Store, E: Engine> Servers<C, E> {
         } else {
             self.await_first_read(request, server, reply, verdict, takes);
         }
+    }
+
+    /// No server is in service.
+    #[cold]
+    fn turn_away(&mut self, id: JobId) {
+        let cause = if self.fleet.any_has_crashed() { Cause::Crash } else { Cause::Deploy };
+        self.world.end_attempt(id, Err(Blame::new(cause, self.world.jobs[id].key.group, Source::Hit)));
+        self.world.jobs.end(id);
     }
 
     /// Whether nothing can keep an answer that is due `at` from being in time.

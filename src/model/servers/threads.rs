@@ -2,7 +2,7 @@
 
 use super::Servers;
 use crate::metrics::Blame;
-use crate::model::{Engine, JobId, Request, Step, Store, Ticket};
+use crate::model::{Engine, JobId, Store, Ticket};
 use crate::units::Time;
 use std::collections::VecDeque;
 
@@ -72,9 +72,9 @@ impl Threads {
 
 impl<C: Store, E: Engine> Servers<C, E> {
     #[inline(never)]
-    pub(super) fn wait_for_thread(&mut self, request: Request, server: u32) {
-        let (now, id) = (self.world.now, self.world.start_attempt(request, server, Step::Thread));
-        self.world.jobs[id].thread_wait.would_have_hit = self.store.has_fresh(now, request.key, self.copy_of(server));
+    pub(super) fn wait_for_thread(&mut self, id: JobId) {
+        let (now, key, server) = (self.world.now, self.world.jobs[id].key, self.world.jobs[id].server);
+        self.world.jobs[id].thread_wait.would_have_hit = self.store.has_fresh(now, key, self.copy_of(server));
         let (pool, jobs) = (&mut self.threads.pools[server as usize], &self.world.jobs);
         if pool.queue.is_empty() {
             pool.survey =
