@@ -1,6 +1,7 @@
 //! Races `probe` against wrk on nginx, and `pgbench -S` through its origin against `pgbench -S` direct.
+//! It also races its relay of Redis against HAProxy.
 //!
-//! `cargo bench --bench probe` prints the table of `docs/performance.md`. It needs nginx, PostgreSQL and wrk.
+//! `cargo bench --bench probe` prints the table of `docs/performance.md`. It needs those programs.
 #![allow(dead_code, reason = "the servers and the helpers are shared with the tests")]
 
 #[path = "../tests/real/servers.rs"]
@@ -10,7 +11,7 @@ mod service;
 #[path = "../tests/cli/support.rs"]
 mod support;
 
-use servers::{Server, free_ports};
+use servers::{PASSWORD, Server, free_ports};
 use std::sync::mpsc;
 use support::{Folder, Ran};
 
@@ -45,6 +46,44 @@ fn main() {
         (ours, number_after(folder.program("wrk", &format!("-t1 -c64 -d{SECONDS}s {url}/{id}")), "Requests/sec:"))
     });
 
+    race_haproxy(&folder);
+    race_postgres(&folder);
+}
+
+/// Gives what `measure` does, which runs while a probe waits for its one request.
+fn during_probe(folder: &Folder, options: &str, measure: impl Fn() -> f64 + Send + Sync + 'static) -> f64 {
+    let (rate, rates) = mpsc::channel();
+    let port = service::serve(move |path| {
+        (path == service::READY || rate.send(measure()).is_ok()).then(|| (200, String::new()))
+    });
+    let once = "--keys 1..1 --set duration=1s --set clients.count=1 --set keys.k.start=cold";
+    folder.run(&format!("probe s.toml --url http://127.0.0.1:{port}/{{key}} {once} {options}")).exits(0);
+    rates.recv().unwrap()
+}
+
+fn race_haproxy(folder: &Folder) {
+    let (redis, [origin, relay, proxy]) = (Server::redis(), free_ports());
+    let _haproxy = Server::haproxy_with(
+        &[proxy],
+        &format!("mode tcp\nbind 127.0.0.1:{proxy}\nserver a 127.0.0.1:{}", redis.ports[0]),
+    );
+    let options = format!("--origin 127.0.0.1:{origin} --cache-origin 127.0.0.1:{relay} --redis {}", redis.redis_url());
+    for (load, requests) in [("-c 1", 50_000), ("-c 50", 200_000), ("-c 50 -P 16", 2_000_000)] {
+        let benchmark = move |port: u16| {
+            let command = format!("-p {port} -a {PASSWORD} -t get -n {requests} {load}");
+            number_after(Folder::with(&[]).program("redis-benchmark", &command), "throughput summary:")
+        };
+        row(&format!("`redis-benchmark -t get {load}`, through the relay against HAProxy"), || {
+            let ours = during_probe(folder, &options, move || {
+                service::load(origin, "/1");
+                benchmark(relay)
+            });
+            (ours, benchmark(proxy))
+        });
+    }
+}
+
+fn race_postgres(folder: &Folder) {
     let (postgres, [origin]) = (Server::postgres_with(&[], ""), free_ports());
     let direct = postgres.postgres_url();
     folder.program("pgbench", &format!("-i -s 5 {direct}")).exits(0);
@@ -52,19 +91,10 @@ fn main() {
         let pgbench = move |url: &str| {
             number_after(Folder::with(&[]).program("pgbench", &format!("-n -S -T {SECONDS} {options} {url}")), "tps =")
         };
-        // The probe's one request is answered when pgbench has finished.
-        let (through, (rate, rates)) =
-            (direct.replace(&postgres.ports[0].to_string(), &origin.to_string()), mpsc::channel());
-        let port = service::serve(move |path| {
-            (path == "/" || rate.send(pgbench(&through)).is_ok()).then(|| (200, String::new()))
-        });
-        let probe = format!(
-            "probe s.toml --url http://127.0.0.1:{port}/{{key}} --origin 127.0.0.1:{origin} --postgres {direct} --keys 1..1 \
-             --match 'FROM pgbench_accounts' --set duration=1s --set clients.count=1 --set keys.k.start=cold"
-        );
+        let probe = format!("--origin 127.0.0.1:{origin} --postgres {direct} --match 'FROM pgbench_accounts'");
         row(&format!("`pgbench -S {options}`, through the origin against direct"), || {
-            folder.run(&probe).exits(0);
-            (rates.recv().unwrap(), pgbench(&direct))
+            let through = direct.replace(&postgres.ports[0].to_string(), &origin.to_string());
+            (during_probe(folder, &probe, move || pgbench(&through)), pgbench(&direct))
         });
     }
 }

@@ -103,8 +103,8 @@ impl<T> Post<T> {
 }
 
 impl<T> Inbox<T> {
-    /// `work`, unless an error or Ctrl-C comes first. Other news from before the run is dropped.
-    pub async fn while_preparing<R>(&mut self, work: impl Future<Output = Result<R, Failure>>) -> Result<R, Failure> {
+    /// `work`, unless an error or Ctrl-C comes first. Other news is dropped.
+    pub async fn unless_error<R>(&mut self, work: impl Future<Output = Result<R, Failure>>) -> Result<R, Failure> {
         let error = async {
             loop {
                 if let Err(cause) = self.0.recv().await? {
@@ -146,7 +146,7 @@ pub async fn drive<S: Service, T>(
         }
         unless_interrupted()?;
         let Some(wake_at) = next_wake(&mut *service.borrow_mut())? else {
-            return trusted(service.borrow_mut().outcome()?);
+            return Ok(service.borrow_mut().outcome()?);
         };
         if steps == STEPS_BETWEEN_YIELDS {
             tokio::task::yield_now().await;
@@ -157,6 +157,7 @@ pub async fn drive<S: Service, T>(
             Some(news) = inbox.recv() => waiting = Some(news),
             () = clock.sleep_until(wake_at) => {}
         }
+        service.borrow_mut().world().recorder.evidence.note_stall(clock.now() - wake_at);
     }
 }
 
@@ -174,7 +175,7 @@ fn next_wake(service: &mut impl Service) -> Result<Option<Time>, Failure> {
 }
 
 /// With more than 1% of requests distorted, the p99 would be herdsim's and not the system's.
-fn trusted(outcome: Outcome) -> Result<Outcome, Failure> {
+pub fn trusted(outcome: Outcome) -> Result<Outcome, Failure> {
     let (distorted, requests) =
         (outcome.evidence.distorted as f64, outcome.summary.or_zero(crate::metrics::Metric::Requests));
     if distorted * 100.0 <= requests {

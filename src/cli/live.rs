@@ -3,9 +3,10 @@
 use super::Status;
 use super::options::{Changes, Gate, Output, Strategies};
 use super::session::{Accept, Backend, Session};
+use crate::connect::RedisServer;
 use crate::experiment::{Run, Trial, Workers};
 use crate::failure::Failure;
-use crate::live::{Live, PostgresServer, RedisServer};
+use crate::live::{Live, PostgresServer};
 use crate::metrics::Mode;
 use crate::scenario::Scenario;
 use std::path::PathBuf;

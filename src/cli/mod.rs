@@ -10,6 +10,7 @@ mod live;
 mod options;
 mod probe;
 mod run;
+mod service;
 mod session;
 mod strategies;
 mod sweep;

@@ -61,8 +61,12 @@ impl Changes {
         selection: &Selection,
         own: &[(&str, String)],
     ) -> String {
-        let mut options =
-            self.overrides.set.iter().map(|change| ("set", format!("{}={}", change.field, change.value))).collect_vec();
+        let mut options = self
+            .overrides
+            .set
+            .iter()
+            .map(|change| ("set", format!("{}={}", change.field, change.shown_value())))
+            .collect_vec();
         options.extend(self.numbers().map(|(field, value)| (field, value.to_string())));
         options.extend(selection.strategies.iter().map(|strategies| ("strategy", strategies.iter().join(","))));
         options.extend(selection.label.iter().map(|label| ("label", label.clone())));

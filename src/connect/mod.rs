@@ -1,16 +1,15 @@
 //! Reaching real servers: their URLs, TLS, and errors that give no password away.
 
 mod address;
+mod mysql_url;
+mod postgres_hosts;
 mod postgres_url;
+mod redis_server;
+mod stream;
 pub mod tls;
 
-pub use address::{Address, PATIENCE, option_in, refuse_unescaped, unknown_option};
+pub use address::{Address, PATIENCE};
+pub use mysql_url::{Encryption, MysqlUrl};
 pub use postgres_url::PostgresUrl;
-
-use tokio::net::{TcpStream, ToSocketAddrs};
-
-/// A connection on which small writes are not held back.
-pub async fn tcp(address: impl ToSocketAddrs) -> std::io::Result<TcpStream> {
-    let stream = TcpStream::connect(address).await?;
-    stream.set_nodelay(true).map(|()| stream)
-}
+pub use redis_server::RedisServer;
+pub use stream::{Stream, tcp, unix};

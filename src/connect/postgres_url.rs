@@ -1,7 +1,9 @@
 //! Reads `--postgres` as libpq would: what the URL leaves out comes from the `PG` variables.
 
+use super::Address;
+use super::address::{option_in, refuse_unescaped, unknown_option};
+use super::postgres_hosts::Wanted;
 use super::tls::{self, Trust};
-use super::{Address, option_in, refuse_unescaped, unknown_option};
 use crate::failure::Failure;
 use crate::units::words::quoted;
 use itertools::Itertools;
@@ -11,7 +13,7 @@ use std::collections::BTreeMap;
 use tokio_postgres::Config;
 use tokio_postgres::config::Host;
 
-const VARIABLES: [(&str, &str); 11] = [
+const VARIABLES: [(&str, &str); 12] = [
     ("host", "PGHOST"),
     ("port", "PGPORT"),
     ("user", "PGUSER"),
@@ -19,6 +21,7 @@ const VARIABLES: [(&str, &str); 11] = [
     ("dbname", "PGDATABASE"),
     ("sslmode", "PGSSLMODE"),
     ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslnegotiation", "PGSSLNEGOTIATION"),
     ("channel_binding", "PGCHANNELBINDING"),
     ("target_session_attrs", "PGTARGETSESSIONATTRS"),
     ("options", "PGOPTIONS"),
@@ -32,18 +35,33 @@ pub struct PostgresUrl {
     pub config: Config,
     pub tls: ClientConfig,
     pub address: Address,
+    pub(super) wanted: Wanted,
+    /// What `config` was made from.
+    options: Options,
 }
 
 impl PostgresUrl {
     pub fn parse(url: &str) -> Result<Self, Failure> {
-        let (config, tls) = read(url)?;
-        let host = match &config.get_hosts()[0] {
-            Host::Tcp(name) => name.clone(),
-            #[cfg(unix)]
-            Host::Unix(folder) => folder.display().to_string(),
-        };
-        let address = Address { name: format!("PostgreSQL at {host}:{}", port_of(&config, 0)) };
-        Ok(Self { config, tls, address })
+        let mut options = read(url)?;
+        let mut tls = take_tls(&mut options).map_err(refusal)?;
+        // A server refuses `sslnegotiation=direct` without it.
+        tls.alpn_protocols = vec![b"postgresql".into()];
+        let wanted = Wanted::parse(options.remove("target_session_attrs").as_deref()).map_err(refusal)?;
+        Self::new(options, tls, wanted)
+    }
+
+    fn new(options: Options, tls: ClientConfig, wanted: Wanted) -> Result<Self, Failure> {
+        let config = config_of(&options)?;
+        let address =
+            Address { name: format!("PostgreSQL at {}:{}", name_of(&config.get_hosts()[0]), port_of(&config, 0)) };
+        Ok(Self { config, tls, address, wanted, options })
+    }
+
+    /// The same URL with only this host.
+    pub(super) fn at(&self, host: &Host, port: u16) -> Result<Self, Failure> {
+        let mut options = self.options.clone();
+        options.extend([("host".into(), name_of(host)), ("port".into(), port.to_string())]);
+        Self::new(options, self.tls.clone(), Wanted::Any)
     }
 
     /// Each with its port, in the order in which they are tried.
@@ -56,11 +74,24 @@ fn port_of(config: &Config, host: usize) -> u16 {
     config.get_ports().get(host).or(config.get_ports().first()).copied().unwrap_or(5432)
 }
 
-fn read(url: &str) -> Result<(Config, ClientConfig), Failure> {
+fn name_of(host: &Host) -> String {
+    match host {
+        Host::Tcp(name) => name.clone(),
+        #[cfg(unix)]
+        Host::Unix(folder) => folder.display().to_string(),
+    }
+}
+
+fn refusal(cause: String) -> Failure {
+    Failure::Input(format!("--postgres: {cause}"))
+}
+
+fn malformed() -> Failure {
+    refusal("write the URL as postgres://USER[:PASSWORD]@HOST[:PORT]/DATABASE[?sslmode=MODE]".into())
+}
+
+fn read(url: &str) -> Result<Options, Failure> {
     refuse_unescaped("--postgres", url)?;
-    let refusal = |cause: String| Failure::Input(format!("--postgres: {cause}"));
-    let malformed =
-        || refusal("write the URL as postgres://USER[:PASSWORD]@HOST[:PORT]/DATABASE[?sslmode=MODE]".into());
     let (server, query) = url.split_once('?').unwrap_or((url, ""));
     let mut pairs = Vec::new();
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
@@ -77,18 +108,20 @@ fn read(url: &str) -> Result<(Config, ClientConfig), Failure> {
         }
     }
     options.entry("application_name".into()).or_insert("herdsim".into());
-    let tls = take_tls(&mut options).map_err(refusal)?;
-    let hosts = options.remove("host").ok_or_else(malformed)?;
+    Ok(options)
+}
 
+fn config_of(options: &Options) -> Result<Config, Failure> {
+    let mut options = options.clone();
+    let hosts = options.remove("host").ok_or_else(malformed)?;
     let spell = |(name, value): (&str, &str)| format!("{name}='{}'", value.replace('\\', r"\\").replace('\'', r"\'"));
     let pairs =
         hosts.split(',').map(|host| ("host", host)).chain(options.iter().map(|(name, value)| (&**name, &**value)));
     // tokio-postgres names the option that is wrong, and never its value.
-    let config = pairs.map(spell).join(" ").parse().map_err(|cause: tokio_postgres::Error| {
+    pairs.map(spell).join(" ").parse().map_err(|cause: tokio_postgres::Error| {
         let cause = std::error::Error::source(&cause).map_or(cause.to_string(), ToString::to_string);
         refusal(format!("{cause}, in the URL or in a PG variable"))
-    })?;
-    Ok((config, tls))
+    })
 }
 
 /// The options that a URL gives. tokio-postgres would fill in defaults, and so hide which those are.

@@ -3,13 +3,17 @@
 //! rustls alone refuses what `openssl req -x509` makes, since that is also an authority and often has only a common
 //! name. It refuses version 1 certificates even when nothing is to be verified.
 
+use super::Stream;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::client::{ResolvesClientCert, verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls13_signature_with_raw_key};
 use rustls::pki_types::{CertificateDer, ServerName, SubjectPublicKeyInfoDer, UnixTime, pem::PemObject};
 use rustls::server::ParsedCertificate;
+use rustls::sign::CertifiedKey;
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{io, sync::Arc};
+use tokio_rustls::TlsConnector;
 use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
 use x509_cert::der::{Decode, Encode};
 use x509_cert::ext::pkix::SubjectAltName;
@@ -23,6 +27,28 @@ pub fn config(trust: Option<Trust>) -> ClientConfig {
     let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions();
     let builder = builder.expect("ring supports the default versions").dangerous();
     builder.with_custom_certificate_verifier(Arc::new(verifier)).with_no_client_auth()
+}
+
+pub async fn encrypt(config: &ClientConfig, host: &str, stream: impl Stream + 'static) -> io::Result<Box<dyn Stream>> {
+    let name = host.to_string().try_into().map_err(io::Error::other)?;
+    Ok(Box::new(TlsConnector::from(Arc::new(config.clone())).connect(name, stream).await?))
+}
+
+/// Offers no client certificate, and notes whether a server asked for one.
+#[derive(Debug, Default)]
+pub struct NoCertificate {
+    pub was_asked: AtomicBool,
+}
+
+impl ResolvesClientCert for NoCertificate {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        self.was_asked.store(true, Ordering::Relaxed);
+        None
+    }
+
+    fn has_certs(&self) -> bool {
+        false
+    }
 }
 
 /// Which servers are who they say they are.

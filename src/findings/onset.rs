@@ -184,13 +184,17 @@ impl Opening<'_> {
             // At full speed, it would have carried that.
             Cause::HungQuery => self.latest(Time::NEVER, |event| event.kind == Kind::QueryHang),
             Cause::Overload | Cause::Pool => slowdown(RISE).filter(|_| self.run.usage(&self.spell.build_up, 0.0) < 1.0),
+            Cause::HungUp => self.current_or_next(Kind::HangUp),
+            Cause::SharedCancellation if self.run.evidence.client_timeouts == 0 => self.current_or_next(Kind::HangUp),
             Cause::Rejected | Cause::Crowded | Cause::GaveUp | Cause::SharedCancellation => {
                 self.latest(Time::ZERO, |event| event.kind == Kind::DbOutage).or(slowdown(2.0))
             }
             Cause::Crash => self.current_or_next(Kind::ServerCrash),
             // Its servers may be warming long after its last batch.
             Cause::Deploy => self.latest(Time::NEVER, |event| event.kind == Kind::Deploy),
-            Cause::StuckLock => self.current(Kind::ServerCrash).or(self.current(Kind::CacheOutage)),
+            Cause::StuckLock => {
+                [Kind::ServerCrash, Kind::CacheOutage, Kind::HangUp].into_iter().find_map(|kind| self.current(kind))
+            }
             Cause::Cache => self.latest(Time::ZERO, |event| event.kind == Kind::CacheOutage),
             Cause::BadAnswer => self.latest(Time::ZERO, |event| event.rush().is_none()),
             Cause::Query | Cause::Polling | Cause::CacheSaturated => None,

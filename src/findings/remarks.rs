@@ -8,9 +8,11 @@ use crate::units::Time;
 use crate::units::words::{counted, grouped, percent, significant};
 
 /// The gravest first.
-pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 16] = [
+pub const REMARKS: [fn(&Observed) -> Option<Explanation>; 18] = [
     herd_got_through,
     unnamed_queries,
+    logins_refused,
+    resent,
     lock_outlived,
     cache_timeouts,
     fallbacks,
@@ -54,6 +56,20 @@ fn unnamed_queries(run: &Observed) -> Option<Explanation> {
         "some queries named none of the keys, so duplicates and each group's queries are not known",
         || format!("{} of {}", grouped(count), run.show(Metric::DbQueries)),
     )
+}
+
+fn logins_refused(run: &Observed) -> Option<Explanation> {
+    let count = run.evidence.logins_refused as f64;
+    remark(count > 0.0, "the outage refused logins, and each counts as a failed query", || {
+        format!("{} of {}", grouped(count), run.show(Metric::DbQueries))
+    })
+}
+
+fn resent(run: &Observed) -> Option<Explanation> {
+    let count = run.evidence.resent as f64;
+    remark(count > 0.0, "idle connections were closed just as they were used again", || {
+        format!("{} sent again, and counted once", counted(count, "request was", "requests were"))
+    })
 }
 
 fn lock_outlived(run: &Observed) -> Option<Explanation> {

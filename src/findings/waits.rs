@@ -2,7 +2,7 @@
 
 use super::observed::Observed;
 use crate::metrics::{Blame, Cause, Guard, Metric, Source, Thread};
-use crate::scenario::{CacheFault, Effect, Event, FailsAfter, Scope};
+use crate::scenario::{CacheFault, Effect, Event, FailsAfter, Kind, Scope};
 use crate::units::words::{counted, grouped, listed, percent, significant};
 use crate::units::{Count, Time};
 use itertools::Itertools;
@@ -162,8 +162,12 @@ fn explain(run: &Observed, wait: &Wait) -> Explanation {
         }
         Cause::SharedCancellation => because(
             "shared their leader's cancellation",
-            format!("its client left after {}, and {}", fields.clients.timeout, query_time(run, blame)),
+            match run.setup.events.iter().any(|event| event.kind == Kind::HangUp) {
+                true => format!("its client left, and {}", query_time(run, blame)),
+                false => format!("its client left after {}, and {}", fields.clients.timeout, query_time(run, blame)),
+            },
         ),
+        Cause::HungUp => because("hung up", "the scenario's `hang-up` had their clients leave".into()),
         Cause::Cache => because("waited for the cache", cache_latencies(run)),
         Cause::Crash => because("met a crash", "attempts died with their server, or found none up".into()),
         Cause::Deploy => because(

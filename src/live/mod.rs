@@ -3,15 +3,14 @@
 mod postgres;
 mod redis;
 mod redis_room;
-mod redis_server;
 
 pub use postgres::PostgresServer;
-pub use redis_server::RedisServer;
 
+use crate::connect::RedisServer;
 use crate::failure::Failure;
 use crate::metrics::{Metric, Mode, Outcome};
 use crate::model::{Cores, Engine, FakeCache, Layers, Query, Reply, Servers, Service, Store, Ticket, World};
-use crate::realtime::{Inbox, Post, WallClock, block_on, drive, interruptible, post};
+use crate::realtime::{Inbox, Post, WallClock, block_on, drive, interruptible, post, trusted};
 use crate::scenario::{CacheFault, DatabaseFault, Effect, Scenario, Scope, Setup};
 use crate::strategy::Error;
 use crate::units::words::grouped;
@@ -62,6 +61,7 @@ impl Live {
             let real_server = match event.effect {
                 // A query that hangs is held before it is sent.
                 Effect::Traffic(_)
+                | Effect::HangUp(_)
                 | Effect::Servers(_)
                 | Effect::Database(DatabaseFault::Hang { .. })
                 | Effect::Cache(CacheFault::Flush { .. }) => None,
@@ -110,7 +110,7 @@ impl Live {
                     .run_on(World::new(setup, seed, Box::new(Cores::new(setup)) as AnyEngine)?, post, inbox)
                     .await;
             };
-            let pool = server.pool(setup, post.clone());
+            let pool = interruptible(server.pool(setup, post.clone())).await?;
             let run = async {
                 interruptible(pool.open()).await?;
                 self.run_on(World::new(setup, seed, Box::new(pool.clone()) as AnyEngine)?, post, inbox).await
@@ -169,5 +169,5 @@ async fn play(servers: Servers<Box<dyn Store>, AnyEngine>, inbox: &mut Inbox<New
             }
         }
     };
-    drive(&servers, &WallClock::start(), inbox, receive, || layers.run()).await
+    trusted(drive(&servers, &WallClock::start(), inbox, receive, || layers.run()).await?)
 }

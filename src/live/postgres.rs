@@ -45,10 +45,11 @@ impl PostgresServer {
     }
 
     /// It has no connections until it is opened.
-    pub fn pool(&self, setup: &Arc<Setup>, post: Post<News>) -> Rc<Pool> {
+    pub async fn pool(&self, setup: &Arc<Setup>, post: Post<News>) -> Result<Rc<Pool>, Failure> {
+        let server = Self { url: self.url.choose_host().await?, ..self.clone() };
         let (connections, idle, parameter) = Default::default();
         let keys = Keyspace::new(&setup.fields.keys);
-        Rc::new(Pool { server: self.clone(), connections, idle, parameter, setup: setup.clone(), keys, post })
+        Ok(Rc::new(Pool { server, connections, idle, parameter, setup: setup.clone(), keys, post }))
     }
 
     fn sql(&self) -> &str {

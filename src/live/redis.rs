@@ -2,8 +2,7 @@
 
 use super::News;
 use super::redis_room::Room;
-use super::redis_server::RedisServer;
-use crate::connect::Address;
+use crate::connect::{Address, RedisServer};
 use crate::failure::Failure;
 use crate::model::{Change, Command, Outage, Reply, Store, Ticket};
 use crate::realtime::{Post, unique_name};
@@ -63,7 +62,7 @@ pub struct RedisCache {
 impl RedisCache {
     /// Refuses unless there is ample room for the run's keys.
     pub async fn open(server: &RedisServer, setup: &Setup, post: Post<News>) -> Result<Rc<Self>, Failure> {
-        let connection = server.address.reach(server.connect()).await?;
+        let connection = server.connect().await?;
         let has_versions = setup.strategy.techniques.versioned.is_some() && setup.has_invalidations();
         let keys = setup.key_count() * if has_versions { 2 } else { 1 };
         Ok(Rc::new(Self {

@@ -56,6 +56,8 @@ pub enum Cause {
     Rejected,
     /// The load that it had joined was cancelled.
     SharedCancellation,
+    /// Its own client hung up.
+    HungUp,
     /// The cache's operations.
     Cache,
     /// The same, while they queued for its `throughput`.

@@ -60,8 +60,20 @@ pub struct Evidence {
     pub failures: BTreeMap<String, u64>,
     /// For a probe of several keys: queries that named none of them.
     pub unnamed_queries: u64,
+    /// For a probe: requests that were sent again, because their connection was closed before they were read.
+    pub resent: u64,
+    /// For a probe: logins that an outage refused. Each counts as a failed query.
+    pub logins_refused: u64,
     /// In real time: the longest that herdsim itself delayed a request.
     pub worst_lag: Time,
     /// In real time: requests whose latency was mostly herdsim's own delay.
     pub distorted: u64,
+    /// In real time: the longest that herdsim overslept, during which it relayed nothing.
+    pub worst_stall: Time,
+}
+
+impl Evidence {
+    pub fn note_stall(&mut self, late_by: Time) {
+        self.worst_stall = self.worst_stall.max(late_by);
+    }
 }

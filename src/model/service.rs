@@ -3,10 +3,11 @@
 use super::timers::{CACHE_REPLY, Deadline, Due, LOCK_TRY, POLL, Poller, QUERY_FAILURE};
 use super::traffic::Extra;
 use super::{Edge, Engine, JobId, Request, RunError, World};
-use crate::metrics::Outcome;
+use crate::metrics::{Blame, Cause, Outcome, Source};
 use crate::scenario::{CacheFault, DatabaseFault, Effect, ServerFault};
 use crate::strategy::{Answer, Error};
 use crate::units::Key;
+use itertools::Itertools;
 
 /// herdsim's own servers, or a system under test. It owns the run's state.
 ///
@@ -21,6 +22,8 @@ pub trait Service {
     fn serve(&mut self, request: Request);
     /// A job's client has waited for as long as it will. The service must call [`World::time_out`].
     fn time_out(&mut self, job: JobId);
+    /// A job's client has had its result, and has closed its connection.
+    fn cancel(&mut self, job: JobId);
     fn query_ended(&mut self, job: JobId, answer: Answer);
     fn timer_fired(&mut self, timer: ServerTimer);
     fn invalidate(&mut self, key: Key);
@@ -147,12 +150,13 @@ fn apply_edges(service: &mut impl Service) {
         match world.setup.events[event].effect {
             Effect::Traffic(_) if is_start => send_extra_requests(service, event),
             Effect::Traffic(_) => {}
+            Effect::HangUp(count) => hang_up(service, count),
             Effect::Cache(fault) => service.strike_cache(fault, edge),
             Effect::Servers(fault) => service.strike_servers(fault, edge),
             Effect::Database(DatabaseFault::Slowdown { factor }) => {
                 world.slow_database(event, is_start.then_some(factor))
             }
-            Effect::Database(DatabaseFault::Outage { latency }) if is_start => {
+            Effect::Database(DatabaseFault::Outage { latency, .. }) if is_start => {
                 failed.extend(world.take_database_down(event, latency));
             }
             Effect::Database(DatabaseFault::Outage { .. }) => world.bring_database_back(event),
@@ -164,6 +168,19 @@ fn apply_edges(service: &mut impl Service) {
     for ticket in failed {
         if let Some(job) = service.world().jobs.redeem(ticket) {
             service.query_ended(job, Err(Error::DatabaseDown));
+        }
+    }
+}
+
+fn hang_up(service: &mut impl Service, count: usize) {
+    let jobs = &service.world().jobs;
+    let waiting = jobs.iter().filter(|(_, job)| job.owner.request().is_some());
+    let longest = waiting.k_smallest_by_key(count, |(_, job)| job.serial).map(|(id, _)| jobs.lifelong_ticket(id));
+    for ticket in longest.collect_vec() {
+        let (world, job) = (service.world(), ticket.job());
+        if world.jobs.lives_and(ticket, |job| job.owner.request().is_some()) {
+            world.end_attempt(job, Err(Blame::new(Cause::HungUp, world.jobs[job].key.group, Source::Hit)));
+            service.cancel(job);
         }
     }
 }

@@ -164,10 +164,15 @@ impl Timers {
 
     #[inline(always)]
     pub fn pop<T: Copy>(&mut self, timer: Timer<T>) -> Option<T> {
+        self.pop_with_time(timer).map(|(_, item)| item)
+    }
+
+    #[inline(always)]
+    pub fn pop_with_time<T: Copy>(&mut self, timer: Timer<T>) -> Option<(Time, T)> {
         let queue = (timer.queue)(self);
-        let ((_, item), next) = (queue.pop()?, queue.first_time());
+        let (first, next) = (queue.pop()?, queue.first_time());
         self.set(timer.due, next);
-        Some(item)
+        Some(first)
     }
 
     #[inline(always)]

@@ -133,6 +133,8 @@ impl<E: Engine> World<E> {
         self.health()?;
         self.recorder.evidence.event_times = self.events.starts.clone();
         self.recorder.evidence.longest_cache_wait = self.cache_backlog.longest();
+        // The last request may have been settled ahead of the clock.
+        self.recorder.advance_to(self.clients.last_outcome());
         let end = self.duration.max(self.clients.last_outcome());
         let (names, mut outcome) = (self.setup.group_names(), self.recorder.finish(end, &self.setup.group_names()));
         let spared = self.database.hangs.armed_groups().filter(|&group| !self.setup.fields.keys[group].background);

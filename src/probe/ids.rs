@@ -1,43 +1,49 @@
 //! `--keys`: the ids that a real service knows, hottest first. No error here repeats one.
 
-use crate::failure::Failure;
 use crate::units::text::read_text;
 use crate::units::words::{counted, grouped, printable};
 use itertools::{Either, Itertools};
 use rustc_hash::FxHashMap;
 use std::path::Path;
 
-pub const MOST_IDS: usize = 1_000_000;
+const MOST_IDS: usize = 1_000_000;
 const FILE_BYTES: u64 = 128 << 20;
 const LONGEST_ID: usize = 1_000;
 
 pub struct Ids {
     all: Vec<String>,
     places: FxHashMap<String, u32>,
+    /// Those that are UUIDs, which a service may spell in another way.
+    uuids: FxHashMap<u128, u32>,
 }
 
 impl Ids {
-    /// Takes a range such as `1..1000`, or a file with an id on each line.
-    pub fn read(text: &str) -> Result<Self, Failure> {
-        let all = match range(text.trim()) {
-            Some(ids) => Ok(ids.take(MOST_IDS).collect()),
-            None if !Path::new(text).exists() => {
-                Err("give a range such as 1..1000, or a file that exists, with one id on each line".into())
+    /// Takes a range such as `1..1000`, or a file in `folder` with an id on each line.
+    pub fn read(text: &str, folder: &Path) -> Result<Self, String> {
+        let all: Vec<String> = match range(text.trim()) {
+            Some(ids) => ids.take(MOST_IDS).collect(),
+            None if !folder.join(text).exists() => {
+                return Err("give a range such as 1..1000, or a file that exists, with one id on each line".into());
             }
-            None => read_text(Path::new(text), FILE_BYTES)
-                .and_then(|list| listed(&list).map_err(|cause| format!("{}:{cause}", printable(text)))),
+            None => listed(&read_text(&folder.join(text), FILE_BYTES)?)
+                .map_err(|cause| format!("{}:{cause}", printable(text)))?,
         };
-        let all: Vec<String> = all.map_err(|cause| Failure::Input(format!("--keys: {cause}")))?;
-        Ok(Self { places: all.iter().cloned().zip(0..).collect(), all })
+        let uuids = all.iter().zip(0..).filter_map(|(id, place)| Some((uuid(id)?, place))).collect();
+        Ok(Self { places: all.iter().cloned().zip(0..).collect(), uuids, all })
     }
 
-    pub fn unless_fewer_than(&self, wanted: usize) -> Result<(), Failure> {
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
+    /// `owner` is what has the keys that are `wanted`.
+    pub fn unless_fewer_than(&self, wanted: usize, owner: &str) -> Result<(), String> {
         let (ids, keys) = (counted(self.all.len() as f64, "id", "ids"), counted(wanted as f64, "key", "keys"));
-        Err(Failure::Input(match wanted {
+        Err(match wanted {
             _ if wanted <= self.all.len() => return Ok(()),
-            ..=MOST_IDS => format!("--keys gives {ids}, and the scenario has {keys}: give more, or lower `count`"),
-            _ => format!("--keys: the scenario has {keys}, past the limit of {}", grouped(MOST_IDS as f64)),
-        }))
+            ..=MOST_IDS => format!("gives {ids}, and {owner} has {keys}: give more, or lower `count`"),
+            _ => format!("cannot name {keys}, which is past the limit of {}", grouped(MOST_IDS as f64)),
+        })
     }
 
     pub fn at(&self, place: u32) -> &str {
@@ -45,8 +51,16 @@ impl Ids {
     }
 
     pub fn place_of(&self, id: &str) -> Option<u32> {
-        self.places.get(id).copied()
+        self.places.get(id).or_else(|| self.uuids.get(&uuid(id)?)).copied()
     }
+}
+
+/// In either case, with dashes or without, and perhaps as a binary constant.
+fn uuid(text: &str) -> Option<u128> {
+    let digits = (32..=38)
+        .contains(&text.len())
+        .then(|| text.trim_start_matches("\\x").replacen("0x", "", 1).replace('-', ""))?;
+    u128::from_str_radix(&digits, 16).ok().filter(|_| digits.len() == 32)
 }
 
 /// Both ends are included, and it may count down. `001..100` keeps its zeros.

@@ -2,68 +2,85 @@
 
 use crate::connect::tls::{self, Trust};
 use crate::failure::Failure;
+use crate::scenario::without_query_values;
+use crate::units::text::escaped;
 use hyper::HeaderMap;
 use hyper::header::{HOST, HeaderName, HeaderValue};
 use hyper::http::uri::Authority;
-use itertools::Itertools;
 use rustls::pki_types::ServerName;
 use std::{net::SocketAddr, sync::Arc};
 use tokio_rustls::TlsConnector;
 use url::{Position, Url};
 
-/// Stands for `{key}` while the URL is parsed, which would escape the braces.
+pub const KEY: &str = "{key}";
+/// Stands for that while a URL is parsed, which would escape the braces.
 const PLACEHOLDER: &str = "herdsim0key0placeholder";
 
 #[derive(Clone)]
 pub struct Target {
+    scheme: String,
     /// The host, and the port unless it is the usual one.
     pub authority: String,
     pub addresses: Vec<SocketAddr>,
     pub tls: Option<(TlsConnector, ServerName<'static>)>,
-    /// The path and query, cut at each `{key}`.
-    path: Vec<String>,
-    /// The URL without the query's other values, for reports.
-    pub shown: String,
+    pub path: Path,
+}
+
+/// A path and query, cut at each `{key}`.
+#[derive(Clone)]
+pub struct Path(Vec<String>);
+
+impl Path {
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let url = Url::parse(&format!("http://host{}", text.replace(KEY, PLACEHOLDER))).ok();
+        Self::of(&url.filter(|_| text.starts_with('/')).ok_or("start it with /, as in \"/items/{key}\"")?)
+    }
+
+    fn of(url: &Url) -> Result<Self, &'static str> {
+        let path = &url[Position::BeforePath..Position::AfterQuery];
+        path.parse::<hyper::Uri>().map_err(|_| "percent-encode the special characters in the path")?;
+        Ok(Self(path.split(PLACEHOLDER).map(Into::into).collect()))
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.0.len() > 1
+    }
+
+    pub fn with(&self, id: &str) -> String {
+        self.0.join(&escaped(id))
+    }
 }
 
 impl Target {
-    pub fn parse(text: &str, headers: &HeaderMap) -> Result<Self, Failure> {
-        let refusal = |cause: &str| Failure::Input(format!("--url: {cause}"));
-        let url = Url::parse(&text.replace("{key}", PLACEHOLDER))
-            .ok()
-            .filter(|url| ["http", "https"].contains(&url.scheme()));
+    /// `flag` is the option that gave it.
+    pub fn parse(flag: &str, text: &str, headers: &HeaderMap) -> Result<Self, Failure> {
+        let refusal = |cause: &str| Failure::Input(format!("{flag}: {cause}"));
+        let url =
+            Url::parse(&text.replace(KEY, PLACEHOLDER)).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let url = url.ok_or_else(|| refusal("write it like 'http://127.0.0.1:8080/items/{key}'"))?;
         if !url.username().is_empty() || url.password().is_some() {
             return Err(refusal("give the credentials with --header 'Authorization: ...', not in the URL"));
         }
-        let (authority, path) =
-            (&url[Position::BeforeHost..Position::AfterPort], &url[Position::BeforePath..Position::AfterQuery]);
-        if !path.contains(PLACEHOLDER) || authority.contains(PLACEHOLDER) {
-            return Err(refusal("put {key} in the path or the query, where the key's name goes"));
+        let authority = &url[Position::BeforeHost..Position::AfterPort];
+        if authority.contains(PLACEHOLDER) {
+            return Err(refusal("put {key} in the path or the query, and not in the host"));
         }
-        path.parse::<hyper::Uri>().map_err(|_| refusal("percent-encode the special characters in the path"))?;
         let tls = (url.scheme() == "https").then(|| secure(&url, headers).map_err(|cause| refusal(&cause)));
-        let redact = |pair: &str| {
-            if pair.contains(PLACEHOLDER) {
-                pair.into()
-            } else {
-                format!("{}...", pair.find('=').map_or("", |at| &pair[..=at]))
-            }
-        };
-        let query = url.query().map(|query| format!("?{}", query.split('&').map(redact).join("&"))).unwrap_or_default();
         Ok(Self {
+            scheme: url.scheme().into(),
+            path: Path::of(&url).map_err(refusal)?,
             tls: tls.transpose()?,
             addresses: url
                 .socket_addrs(|| None)
                 .map_err(|cause| Failure::Run(format!("cannot find {authority}: {cause}")))?,
             authority: authority.into(),
-            path: path.split(PLACEHOLDER).map(Into::into).collect(),
-            shown: format!("{}{query}", &url[..Position::AfterPath]).replace(PLACEHOLDER, "{key}"),
         })
     }
 
-    pub fn path(&self, key: &str) -> String {
-        self.path.join(key)
+    /// For reports: the URL with this path or else its own, without the query's other values.
+    pub fn shown(&self, path: Option<&Path>) -> String {
+        let path = path.unwrap_or(&self.path).0.join(KEY);
+        format!("{}://{}{}", self.scheme, self.authority, without_query_values(&path))
     }
 }
 

@@ -8,6 +8,8 @@ use crate::units::{Delay, Time};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     Traffic(Rush),
+    /// So many of the clients that are waiting close their connections.
+    HangUp(usize),
     Cache(CacheFault),
     Database(DatabaseFault),
     Servers(ServerFault),
@@ -16,15 +18,23 @@ pub enum Effect {
 /// Requests on top of the clients' own.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rush {
-    Burst { requests: u64, over: Time },
-    Surge { rate: f64, ramp: Time },
+    /// If it is a `scan`, each request is for the next key.
+    Burst {
+        requests: u64,
+        over: Time,
+        scan: bool,
+    },
+    Surge {
+        rate: f64,
+        ramp: Time,
+    },
 }
 
 impl Rush {
     /// The most requests that it adds in a second.
     pub fn per_second(self) -> f64 {
         match self {
-            Self::Burst { requests, over } => requests as f64 / over.as_secs().max(1.0),
+            Self::Burst { requests, over, .. } => requests as f64 / over.as_secs().max(1.0),
             Self::Surge { rate, .. } => rate,
         }
     }
@@ -58,8 +68,10 @@ pub enum DatabaseFault {
     Slowdown {
         factor: f64,
     },
+    /// If it is `soft`, a real service keeps its connections.
     Outage {
         latency: Delay,
+        soft: bool,
     },
     /// The next query for the hottest key of this group stands still for so long.
     Hang {

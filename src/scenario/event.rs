@@ -29,6 +29,8 @@ pub struct EventFields {
     requests: Option<Count>,
     /// burst: they are evenly spaced over this. By default 0s.
     over: Option<Time>,
+    /// burst: if true, each request is for the next key, from the hottest on, as a crawler's are.
+    scan: Option<bool>,
     /// surge: extra arrivals a second.
     rate: Option<Number>,
     /// surge: the rate rises linearly over this. By default 0s.
@@ -36,6 +38,7 @@ pub struct EventFields {
     /// flush, cache-outage: the share of keys, always with the hottest among them. By default 100%.
     share: Option<Share>,
     /// flush: if true, the entries expire, and stay.
+    /// db-outage: if true, under `probe` only queries fail, and connections and logins still work.
     soft: Option<bool>,
     /// cache-outage: how long a failing operation takes, or "unlimited" for a hang. By default, the usual latency.
     /// db-outage: how long a new query takes to fail. By default 0s.
@@ -43,7 +46,7 @@ pub struct EventFields {
     /// db-slowdown: how many times slower.
     #[schemars(transform = not_zero)]
     factor: Option<Number>,
-    /// server-crash: how many servers. By default 1.
+    /// server-crash, hang-up: how many servers or clients. By default 1.
     #[schemars(transform = not_zero)]
     count: Option<Count>,
     /// deploy: the time from one batch to the next.
@@ -85,6 +88,8 @@ pub enum Kind {
     Burst,
     /// Extra Poisson arrivals.
     Surge,
+    /// The clients that have waited longest close their connections.
+    HangUp,
     /// Entries are lost.
     Flush,
     /// Cache operations fail.
@@ -125,7 +130,7 @@ impl Event {
     pub fn span(&self, servers: usize) -> Option<Time> {
         match self.effect {
             Effect::Traffic(Rush::Burst { over, .. }) => Some(over),
-            Effect::Cache(CacheFault::Flush { .. }) => Some(Time::ZERO),
+            Effect::HangUp(_) | Effect::Cache(CacheFault::Flush { .. }) => Some(Time::ZERO),
             Effect::Servers(ServerFault::Deploy { every, batch, down }) => {
                 Some(every.times((servers.div_ceil(batch) - 1) as f64) + down)
             }
@@ -167,6 +172,9 @@ impl EventFields {
             return Err(FieldError::new("before", "needs `at = \"expiry\"`: remove it, and make `at` earlier"));
         }
         self.lasts.map_or(Ok(()), |lasts| above_zero("for", lasts))?;
+        if self.scan == Some(true) && group.is_none() && fields.keys.len() > 1 {
+            return Err(FieldError::new("keys", "missing: a scan goes through one key group, so name it"));
+        }
         let sends = matches!(effect, Effect::Traffic(_));
         if sends && group.is_none() && fields.keys.iter().all(|group| group.weight.0 == 0.0) {
             return Err(FieldError::new(
@@ -195,8 +203,13 @@ impl EventFields {
             Kind::Burst => {
                 let Count(requests) = self.requests.ok_or_else(|| needs("requests"))?;
                 in_range("requests", requests as f64, 0.0, limits::BURST as f64)?;
-                let burst = Rush::Burst { requests, over: self.over.unwrap_or_default() };
-                (Effect::Traffic(burst), &["requests", "over", "keys"])
+                let (over, scan) = (self.over.unwrap_or_default(), self.scan.unwrap_or(false));
+                (Effect::Traffic(Rush::Burst { requests, over, scan }), &["requests", "over", "keys", "scan"])
+            }
+            Kind::HangUp => {
+                let count = self.count.unwrap_or(Count(1));
+                in_range("count", count.0 as f64, 1.0, limits::OPEN as f64)?;
+                (Effect::HangUp(count.get()), &["count"])
             }
             Kind::Surge => {
                 let Number(rate) = self.rate.ok_or_else(|| needs("rate"))?;
@@ -225,8 +238,8 @@ impl EventFields {
                     FieldError::new("latency", "a db-outage needs a time: for one query that hangs, use a query-hang")
                 };
                 let latency = self.latency.map_or(Ok(Delay::millis(0)), |given| given.0.ok_or_else(hangs))?;
-                let outage = DatabaseFault::Outage { latency };
-                (Effect::Database(outage), &["for", "latency"])
+                let outage = DatabaseFault::Outage { latency, soft: self.soft.unwrap_or(false) };
+                (Effect::Database(outage), &["for", "latency", "soft"])
             }
             Kind::QueryHang => {
                 let hang =

@@ -2,7 +2,7 @@
 
 use super::event::EventFields;
 use super::replay::{Log, Replay};
-use super::{Band, variants};
+use super::{Band, Route, variants};
 use crate::strategy::{Settings, Strategy};
 use crate::units::words::counted;
 use crate::units::{Count, Delay, Limit, Number, Rate, Share, Time, not_zero};
@@ -191,6 +191,7 @@ pub struct KeyGroup {
     pub background: bool,
     /// For `probe`: what its origin adds to Cache-Control after max-age, such as "stale-while-revalidate=60".
     pub cache_control: Option<String>,
+    pub route: Option<Route>,
 }
 
 /// Which rows `invalidations` change.
@@ -262,9 +263,10 @@ pub enum Start {
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Servers {
-    /// Each attempt goes to a random one that is up.
+    /// Each attempt goes to one that is up.
     #[schemars(transform = not_zero)]
     pub count: Count,
+    pub routing: Routing,
     /// Attempts that one server works on at once; others wait.
     #[schemars(transform = not_zero)]
     pub threads: Limit<Count>,
@@ -272,6 +274,17 @@ pub struct Servers {
     #[schemars(transform = not_zero)]
     pub pool: Limit<Count>,
     pub on_cancel: OnCancel,
+}
+
+/// Which server gets an attempt, or under `probe` which URL.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Routing {
+    /// Any, with equal chances.
+    #[default]
+    Random,
+    /// Each in turn.
+    RoundRobin,
 }
 
 /// What a server does with an attempt whose client has cancelled.
@@ -288,7 +301,13 @@ pub enum OnCancel {
 
 impl Default for Servers {
     fn default() -> Self {
-        Self { count: Count(10), threads: Limit(None), pool: Limit(None), on_cancel: OnCancel::Drop }
+        Self {
+            count: Count(10),
+            routing: Routing::Random,
+            threads: Limit(None),
+            pool: Limit(None),
+            on_cancel: OnCancel::Drop,
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod popularity;
 mod presets;
 mod replay;
 mod requirements;
+mod route;
 mod schema;
 mod selection;
 mod setup;
@@ -22,11 +23,14 @@ mod variants;
 pub use effect::{CacheFault, DatabaseFault, Effect, FailsAfter, Rush, ServerFault};
 pub use error::ScenarioError;
 pub use event::{Event, Kind, When};
-pub use fields::{ChangedRows, Fields, KeyGroup, LocalTier, OnCancel, OnInvalidate, OnTimeout, Scope, Start, Traffic};
+pub use fields::{
+    ChangedRows, Fields, KeyGroup, LocalTier, OnCancel, OnInvalidate, OnTimeout, Routing, Scope, Start, Traffic,
+};
 pub use overrides::Override;
 pub use popularity::Band;
 pub use presets::{PRESETS, Preset, unguarded_hint};
 pub use replay::Replay;
+pub use route::{Route, with_routes_hidden, without_query_values};
 pub use schema::schema;
 pub use selection::{DEFAULT_LABEL, Selection};
 pub use setup::{Setup, Variation};
@@ -91,6 +95,17 @@ impl Scenario {
 
     /// The scenario as a file, with every default written out.
     pub fn to_toml(&self) -> String {
+        self.effective_values().to_string()
+    }
+
+    /// The same for a report, with no route's body, SQL or ids.
+    pub(crate) fn to_shown_toml(&self) -> String {
+        let mut values = self.effective_values();
+        values.iter_mut().for_each(|(field, value)| route::hide_routes(field, value));
+        values.to_string()
+    }
+
+    fn effective_values(&self) -> toml::Table {
         let mut fields = Fields { gate: self.gate.clone(), ..(*self.fields).clone() };
         if !self.is_probed {
             fields.strategies = Some(self.strategies().map(String::from).collect());
@@ -107,7 +122,7 @@ impl Scenario {
         for group in groups.filter_map(toml::Value::as_table_mut) {
             group.retain(|field, _| !replay::FROM_LOG.contains(&field));
         }
-        values.to_string()
+        values
     }
 
     pub(crate) fn seeds(&self) -> std::ops::Range<u64> {

@@ -1,5 +1,6 @@
 //! `--set FIELD=VALUE`.
 
+use super::with_routes_hidden;
 use crate::units::words::{name_at_start, printable, quoted, unknown};
 use toml::{Table, Value};
 
@@ -14,7 +15,13 @@ pub struct Override {
 
 impl Override {
     pub fn new(flag: &str, field: &str, value: &str) -> Self {
-        Self { origin: printable(&format!("{flag} {field}={value}")), field: field.into(), value: value.into() }
+        let origin = printable(&format!("{flag} {field}={}", with_routes_hidden(field, value)));
+        Self { origin, field: field.into(), value: value.into() }
+    }
+
+    /// For a report.
+    pub fn shown_value(&self) -> String {
+        with_routes_hidden(&self.field, &self.value)
     }
 
     pub fn parse(flag: &str, assignment: &str) -> Result<Self, String> {
@@ -109,7 +116,9 @@ impl Override {
                 let items = self.value.trim_matches(['[', ']']).split(',');
                 items.map(|item| item.trim().trim_matches('"')).collect::<Vec<_>>().into()
             }
-            (["description"] | ["keys", _, "name"] | ["events", _, "keys"], Some(value)) if !value.is_str() => {
+            (["description"] | ["keys", _, "name"] | ["keys", _, "route", _] | ["events", _, "keys"], Some(value))
+                if !value.is_str() =>
+            {
                 self.value.clone().into()
             }
             (_, parsed) => parsed.unwrap_or_else(|| self.value.clone().into()),

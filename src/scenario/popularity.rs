@@ -110,7 +110,7 @@ impl Setup {
 pub(super) fn extra_requests(event: &Event, query: Time, duration: Time) -> Option<(f64, Time)> {
     let part = |part: Time, whole: Time| (part.as_nanos() / whole.max(Time::TICK).as_nanos()).min(1.0);
     Some(match event.rush()? {
-        Rush::Burst { requests, over } => (requests as f64 * part(query, over), over.max(query)),
+        Rush::Burst { requests, over, .. } => (requests as f64 * part(query, over), over.max(query)),
         Rush::Surge { rate, ramp } => {
             let left = if let When::At(at) = event.at { duration - at } else { duration };
             let lasts = event.lasts.map_or(left, |lasts| lasts.min(left));

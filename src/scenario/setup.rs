@@ -147,7 +147,7 @@ impl Setup {
             Effect::Cache(CacheFault::Flush { share, .. }) => share > 0.0 && (event.group.is_none() || is_named(event)),
             Effect::Cache(CacheFault::Outage { share, .. }) => share > 0.0,
             Effect::Servers(_) => self.fields.cache.scope == Scope::PerServer,
-            Effect::Traffic(_) | Effect::Database(_) => false,
+            Effect::Traffic(_) | Effect::HangUp(_) | Effect::Database(_) => false,
         });
         let expires = group.start != Start::Warm || group.first_expiry() - sooner < self.fields.duration;
         let is_read = group.weight.0 > 0.0 || self.events.iter().any(is_named);

@@ -2,7 +2,7 @@
 
 use super::error::FieldError;
 use super::selection::Selected;
-use super::{Override, Scenario, ScenarioError, Selection, limits, replay, validate, variants};
+use super::{Override, Scenario, ScenarioError, Selection, limits, replay, validate, variants, with_routes_hidden};
 use crate::units::text::read_text;
 use crate::units::words::printable;
 use crate::units::{Share, Time};
@@ -46,6 +46,10 @@ impl Source {
         Ok(Self { home: path.parent().unwrap_or(path).into(), ..Self::new(&name, &path.to_string_lossy(), &text) })
     }
 
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -73,7 +77,7 @@ impl Source {
     }
 
     /// Each field that the command line changed: its value in the file if it has one there, and its new value.
-    pub fn changes(&self) -> Vec<(&str, Option<String>, &str)> {
+    pub fn changes(&self) -> Vec<(&str, Option<String>, String)> {
         let written: Table = self.text.parse().unwrap_or_default();
         let in_file = |field: &str| {
             let path = Override::path(field, &written).ok()?;
@@ -81,9 +85,9 @@ impl Source {
             let value = path[1..]
                 .iter()
                 .try_fold(first, |within, step| within.get(step).or_else(|| within.get(step.parse::<usize>().ok()?)))?;
-            Some(value.as_str().map_or_else(|| value.to_string(), String::from))
+            Some(with_routes_hidden(field, &value.as_str().map_or_else(|| value.to_string(), String::from)))
         };
-        self.overrides.iter().map(|change| (&*change.field, in_file(&change.field), &*change.value)).collect()
+        self.overrides.iter().map(|change| (&*change.field, in_file(&change.field), change.shown_value())).collect()
     }
 
     fn build(&self, given: &Table, selection: &Selection) -> Result<Scenario, FieldError> {
@@ -171,6 +175,10 @@ impl Source {
     fn error_at(&self, offset: Option<usize>, message: &str) -> ScenarioError {
         let (file, message) = (&self.file, printable(message));
         ScenarioError::unplaced(match offset.map(|offset| self.line_at(offset)) {
+            // Errors are filed, and such a line may hold an id or a secret.
+            Some((number, line)) if line.contains("route") || line.trim_start().starts_with("body") => {
+                format!("{file}:{number}: {message}")
+            }
             Some((number, line)) => {
                 let line: String = printable(line).chars().take(120).collect();
                 format!("{file}:{number}: {message}\n{number:>5} | {line}")

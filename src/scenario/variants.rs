@@ -2,7 +2,7 @@
 
 use super::error::FieldError;
 use super::presets::{Preset, unguarded_hint};
-use super::{Override, Setup, Variation, validate};
+use super::{Override, Setup, Variation, validate, with_routes_hidden};
 use crate::strategy::{Strategy, Techniques, identity};
 use crate::units::words::quoted;
 use itertools::Itertools;
@@ -108,7 +108,8 @@ pub fn resolve(name: &str, lines: &Value, common: &Table, names: &[&str]) -> Res
     let (inherited, own) = (list_changes(&preset.map(Preset::lines).unwrap_or_default()), list_changes(&lines));
     let plain = with_changes(common, &[&inherited[..], &own].concat())?;
     let strategy = parse(&techniques, &plain, &[]).map_err(|cause| FieldError::new("use", cause))?;
-    let changes = own.into_iter().map(|(field, value)| (field, value.to_string())).collect();
+    let changes =
+        own.into_iter().map(|(field, value)| (field.clone(), with_routes_hidden(&field, &value.to_string()))).collect();
     let variation = Variation { uses: strategy.name.clone(), preset, changes, is_declared: true };
     Ok(Setup { strategy: Strategy { name: name.into(), ..strategy }, variation: Some(variation), ..plain })
 }

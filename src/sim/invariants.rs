@@ -102,7 +102,7 @@ const INVARIANTS: &[Invariant] = &[
             // A crash or the lack of a thread keeps an attempt from its read, and a late reply may find it cancelled.
             let may_not_read = run.setup.fields.servers.threads.0.is_some()
                 || run.outcome.evidence.client_timeouts > 0
-                || run.setup.events.iter().any(|event| matches!(event.effect, Effect::Servers(_)));
+                || run.setup.events.iter().any(|event| matches!(event.effect, Effect::Servers(_) | Effect::HangUp(_)));
             reads == attempts || (reads < attempts && may_not_read)
         },
         (Misses, 9.0),

@@ -51,9 +51,13 @@ impl Dice {
 
     fn event(&mut self, has_expiry: bool) -> String {
         let (lasts, keys, share) = (("for", "|'50ms'|'500ms'|'1s'"), ("keys", "|'a'|'b'"), ("share", "|'0%'|'50%'"));
-        let kind = self.one("burst|surge|flush|cache-outage|db-slowdown|db-outage|query-hang|server-crash|deploy");
+        let kind =
+            self.one("burst|surge|hang-up|flush|cache-outage|db-slowdown|db-outage|query-hang|server-crash|deploy");
         let own = match kind {
-            "burst" => self.lines(&[("requests", "0|1|80"), ("over", "|'80ms'|'9s'"), keys]),
+            "burst" => {
+                self.lines(&[("requests", "0|1|80"), ("over", "|'80ms'|'9s'"), ("keys", "|'a'|'b'|'a'\nscan = true")])
+            }
+            "hang-up" => self.lines(&[("count", "|5|1000")]),
             "surge" => self.lines(&[("rate", "0|150"), ("ramp", "|'1s'"), lasts, keys]),
             "flush" => self.lines(&[share, keys, ("soft", "||true")]),
             "query-hang" => self.lines(&[lasts, keys]),
@@ -153,7 +157,13 @@ fn random_scenario(seed: u64) -> Scenario {
     let tables: [(&str, &[(&str, &str)]); 14] = [
         (
             "servers",
-            &[("count", "|1|3"), ("threads", "||1|4"), ("pool", "||1|3"), ("on_cancel", "||'finish'|'discard'")],
+            &[
+                ("count", "|1|3"),
+                ("threads", "||1|4"),
+                ("pool", "||1|3"),
+                ("on_cancel", "||'finish'|'discard'"),
+                ("routing", "||'round-robin'"),
+            ],
         ),
         (
             "cache",

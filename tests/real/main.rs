@@ -2,13 +2,18 @@
 //! server start their own, on loopback. They are ignored unless asked for: `cargo test --test real -- --ignored`.
 #![cfg(unix)]
 
+mod cache_relay;
 mod histogram_log;
 mod live;
+mod mysql_relay;
+mod one_request;
 mod pages;
+mod postgres_relay;
 mod presets;
 mod probe;
 mod process;
-mod relay;
+mod redis_service;
+mod requests;
 mod servers;
 mod service;
 #[allow(dead_code, reason = "it is shared with the other command-line tests")]

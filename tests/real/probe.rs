@@ -207,7 +207,10 @@ fn a_warm_up_that_fails_or_ages_its_entries_is_not_trusted() {
     let folder = Folder::with(&["http-cache"]);
     let warm = format!("{SHORT} --set keys.page.start=warm --set keys.page.count=10 --set keys.page.ttl=1h");
     let refusing = Server::nginx_with("; limit_req zone=all burst=3 nodelay");
-    folder.run(&format!("{} {warm}", probe_one(&refusing, "http"))).exits(3).says("warm the cache got status 429");
+    let warmed_slowly = format!("{} {warm} --set events.0.requests=1", probe_one(&refusing, "http"));
+    folder.run(&warmed_slowly).exits(0);
+    let broken = Server::nginx_with("; if ($uri ~ -7$) { return 500; } server_name a");
+    folder.run(&format!("{} {warm}", probe_one(&broken, "http"))).exits(3).says("warm the cache got status 500");
     let slow = Server::nginx_with("; limit_req zone=all burst=100");
     let probe = format!("{} {warm} --set events.0.requests=1", probe_one(&slow, "http"));
     folder.run(&format!("{probe} --set keys.page.expires_in=2s")).exits(3).says("came out of the 2s");

@@ -130,6 +130,47 @@ impl Server {
         format!("redis://:{ENCODED_PASSWORD}@127.0.0.1:{}", self.ports[0])
     }
 
+    pub fn redis_cli(&self, arguments: &str) -> String {
+        self.output("redis-cli", &format!("-p {} -a {PASSWORD} {arguments}", self.ports[0]))
+    }
+
+    fn output(&self, program: &str, arguments: &str) -> String {
+        let output = self.command(program, arguments).stdout(Stdio::piped()).output().unwrap();
+        String::from_utf8(output.stdout).unwrap().trim().into()
+    }
+
+    pub fn memcached() -> Self {
+        let [port] = free_ports();
+        Self::new(&[port]).start("memcached", &format!("-l 127.0.0.1 -p {port}"))
+    }
+
+    /// It has TLS, and a database `shop` with 1,000 `items`.
+    pub fn mariadb() -> Self {
+        let server = Self::new(&free_ports::<1>()).certified_by(PLAIN_CERTIFICATE);
+        let folder = server.folder.path().display().to_string();
+        let common = format!("--no-defaults --datadir={folder}/data --innodb-log-file-size=8M");
+        assert!(server.command("mariadb-install-db", &format!("{common} --skip-test-db")).status().unwrap().success());
+        let setup = format!(
+            "CREATE DATABASE shop;\nGRANT ALL ON *.* TO herd@'%' IDENTIFIED BY '{PASSWORD}';
+             CREATE TABLE shop.items SELECT seq AS id, CONCAT('item ', seq) AS name FROM shop.seq_1_to_1000;"
+        );
+        server.write("setup.sql", &setup);
+        let options = format!(
+            "{common} --bind-address=127.0.0.1 --port={} --socket={folder}/socket --init-file={folder}/setup.sql \
+             --ssl-cert={folder}/cert.pem --ssl-key={folder}/key.pem --userstat --local-infile",
+            server.ports[0]
+        );
+        let server = server.start("mariadbd", &options);
+        wait_until(|| server.sql("SELECT count(*) FROM items") == "1000");
+        server
+    }
+
+    /// On MariaDB.
+    pub fn sql(&self, sql: &str) -> String {
+        let login = format!("--no-defaults -h 127.0.0.1 -P {} -u herd -p{PASSWORD} shop", self.ports[0]);
+        self.output("mariadb", &format!("{login} -Ne {}", shlex::try_quote(sql).unwrap()))
+    }
+
     pub fn postgres() -> Self {
         Self::postgres_with(PLAIN_CERTIFICATE, "")
     }
@@ -149,6 +190,8 @@ impl Server {
                 .unwrap()
                 .success()
         );
+        // The user `open`, if a test makes one, needs no password.
+        server.write("data/pg_hba.conf", "host all open 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256");
         let options = format!(
             "-D data -h 127.0.0.1 -p {} -k '' -c shared_preload_libraries=pg_stat_statements {tls} {options}",
             server.ports[0]
@@ -177,13 +220,7 @@ max_client_conn = 500\n",
     }
 
     pub fn psql(&self, sql: &str) -> String {
-        let output = self
-            .command("psql", &format!("-XAt {} -c", self.postgres_url()))
-            .arg(sql)
-            .stdout(Stdio::piped())
-            .output()
-            .unwrap();
-        String::from_utf8(output.stdout).unwrap().trim().into()
+        self.output("psql", &format!("-XAt {} -c {}", self.postgres_url(), shlex::try_quote(sql).unwrap()))
     }
 
     /// The documented example on ports 0 to 2; then HTTPS that wants a token, a cache that ignores the key, and a
@@ -239,12 +276,15 @@ max_client_conn = 500\n",
     /// It checks its origin, whose port comes second, and caches nothing.
     pub fn haproxy() -> Self {
         let ports @ [port, origin] = free_ports();
-        let server = Self::new(&ports);
-        let config = format!(
-            "global\nmaxconn 500\nlisten a\nmode http\nbind 127.0.0.1:{port}\noption httpchk GET /healthz
-             server a 127.0.0.1:{origin} check inter 300ms\n"
-        );
-        server.write("haproxy.cfg", &config);
+        let check = format!("option httpchk GET /healthz\nserver a 127.0.0.1:{origin} check inter 300ms");
+        Self::haproxy_with(&ports, &format!("mode http\nbind 127.0.0.1:{port}\n{check}"))
+    }
+
+    /// With these lines in its one `listen` section. They may use the certificate `cert.pem`.
+    pub fn haproxy_with(ports: &[u16], lines: &str) -> Self {
+        let server = Self::new(ports).certified_by(PLAIN_CERTIFICATE);
+        server.write("cert.pem.key", &fs::read_to_string(path(&server, "key.pem")).unwrap());
+        server.write("haproxy.cfg", &format!("global\nmaxconn 500\nlisten a\n{lines}\n"));
         server.start("haproxy", "-db -f haproxy.cfg")
     }
 }
@@ -255,9 +295,10 @@ fn path(server: &Server, name: &str) -> PathBuf {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        // All take this as "stop now", and take their workers with them.
+        // All but MariaDB take this as "stop now", and take their workers with them.
+        let signal = if path(self, "setup.sql").exists() { "KILL" } else { "INT" };
         if let Some(mut process) = self.process.take() {
-            let _ = Command::new("sh").args(["-c", &format!("kill -INT {}", process.id())]).status();
+            let _ = Command::new("sh").args(["-c", &format!("kill -{signal} {}", process.id())]).status();
             let _ = process.wait();
         }
     }

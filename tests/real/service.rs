@@ -14,23 +14,51 @@ struct Service {
     loading: Mutex<()>,
 }
 
-/// Answers each path with a status and a body. Gives its port, and serves until the tests end.
-pub fn serve(answer: impl Fn(&str) -> Option<(u16, String)> + Send + Sync + 'static) -> u16 {
-    let (listener, answer) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(answer));
+/// What herdsim asks for until a service is ready.
+pub const READY: &str = "/herdsim-ready";
+
+pub struct Request {
+    pub method: String,
+    pub path: String,
+    pub head: String,
+    pub body: String,
+}
+
+impl Request {
+    /// `None` if the client has closed the connection.
+    pub fn read(from: &mut impl BufRead) -> Option<Self> {
+        let head: Vec<String> = from.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+        let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let (mut words, mut body) = (head.first()?.split(' ').map(String::from), String::new());
+        from.take(length.unwrap_or(0)).read_to_string(&mut body).ok()?;
+        Some(Self { method: words.next()?, path: words.next()?, head: head.join("\n"), body })
+    }
+}
+
+/// Gives each connection a thread. Gives its port, and serves until the tests end.
+pub fn accept<T>(serve: impl Fn(TcpStream) -> T + Send + Sync + 'static) -> u16 {
+    let (listener, serve) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(serve));
     let port = listener.local_addr().unwrap().port();
     std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let answer = answer.clone();
-            std::thread::spawn(move || {
-                let head: Vec<String> =
-                    BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-                let (status, body) = answer(head.first()?.split(' ').nth(1)?)?;
-                let length = body.len();
-                write!(stream, "HTTP/1.1 {status} \r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}").ok()
-            });
+        for stream in listener.incoming().flatten() {
+            let serve = serve.clone();
+            std::thread::spawn(move || drop(serve(stream)));
         }
     });
     port
+}
+
+/// Answers each request with a status and a body.
+pub fn serve_requests(answer: impl Fn(Request) -> Option<(u16, String)> + Send + Sync + 'static) -> u16 {
+    accept(move |mut stream| {
+        let (status, body) = answer(Request::read(&mut BufReader::new(&stream))?)?;
+        let head = format!("HTTP/1.1 {status} \r\nConnection: close\r\nContent-Length: {}", body.len());
+        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes()).ok()
+    })
+}
+
+pub fn serve(answer: impl Fn(&str) -> Option<(u16, String)> + Send + Sync + 'static) -> u16 {
+    serve_requests(move |request| answer(&request.path))
 }
 
 /// The origin's whole answer, with its head.

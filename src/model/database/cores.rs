@@ -5,8 +5,10 @@
 
 use super::{Engine, Query};
 use crate::executor::{NO_KEY, Queue};
+use crate::model::Ticket;
 use crate::scenario::Setup;
 use crate::units::Time;
+use std::cell::Cell;
 
 pub struct Cores {
     count: usize,
@@ -47,6 +49,18 @@ impl Cores {
         if self.running.len() >= self.count {
             self.set_stretch();
         }
+    }
+
+    /// Takes out a running query.
+    pub fn stop(&mut self, now: Time, ticket: Ticket) -> Option<Query> {
+        self.advance(now);
+        let stopped = Cell::new(None);
+        self.running.retain(|query| {
+            stopped.set(stopped.get().or((query.ticket == ticket).then_some(query)));
+            query.ticket != ticket
+        });
+        self.set_stretch();
+        stopped.get()
     }
 
     fn set_stretch(&mut self) {

@@ -7,6 +7,7 @@ mod engine;
 mod faults;
 mod hangs;
 mod pools;
+mod probed;
 
 pub use cores::Cores;
 pub use engine::{Engine, Query};
@@ -301,19 +302,6 @@ impl<E: Engine> World<E> {
 
     pub fn is_being_queried(&self, key: Key) -> bool {
         self.database.load_by_key[key.id as usize] > 0
-    }
-
-    /// A probe's query has had its time here, and stays in the load while the real database runs it.
-    pub fn go_on_elsewhere(&mut self, key: Key) {
-        self.database.unconnected += 1;
-        self.database.load_by_key[key.id as usize] += 1;
-        self.record_load();
-    }
-
-    pub fn end_query_elsewhere(&mut self, key: Key) {
-        self.database.unconnected -= 1;
-        self.database.load_by_key[key.id as usize] -= 1;
-        self.record_load();
     }
 
     #[inline]

@@ -37,8 +37,8 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
     }
 
-    /// The job's client has timed out, and has told the server.
-    pub(super) fn cancel(&mut self, id: JobId) {
+    /// The job's client has gone, and the server knows.
+    pub(super) fn lose_client(&mut self, id: JobId) {
         let (on_cancel, job) = (self.world.setup.fields.servers.on_cancel, &mut self.world.jobs[id]);
         if on_cancel == OnCancel::Finish {
             return;

@@ -1,6 +1,6 @@
 //! Which servers are up.
 
-use crate::units::Random;
+use crate::model::Router;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -18,24 +18,19 @@ pub struct Fleet {
     states: Vec<State>,
     /// The servers that each crash has taken down.
     down: FxHashMap<usize, Vec<u32>>,
-    random: Random,
+    router: Router,
 }
 
 impl Fleet {
-    pub fn new(count: usize, random: Random) -> Self {
-        Self {
-            up: (0..count as u32).collect(),
-            states: vec![State::default(); count],
-
-            down: FxHashMap::default(),
-            random,
-        }
+    pub fn new(count: usize, router: Router) -> Self {
+        let (up, states) = ((0..count as u32).collect(), vec![State::default(); count]);
+        Self { up, states, down: FxHashMap::default(), router }
     }
 
-    /// A random server that is up.
+    /// A server that is up.
     #[inline]
     pub fn route(&mut self) -> Option<u32> {
-        self.up.get(self.random.below(self.up.len())).copied()
+        self.up.get(self.router.pick(self.up.len())).copied()
     }
 
     pub fn has_crashed(&self, server: u32) -> bool {

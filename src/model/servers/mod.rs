@@ -17,13 +17,14 @@ pub use layers::Layers;
 use super::cache::{LocalTiers, fill};
 
 use super::{
-    Command, Edge, Engine, Entries, JobId, Reply, Request, RunError, ServerTimer, Service, Step, Store, Ticket, World,
+    Command, Edge, Engine, Entries, JobId, Reply, Request, Router, RunError, ServerTimer, Service, Step, Store, Ticket,
+    World,
 };
 use crate::executor::FreeList;
 use crate::metrics::Outcome;
 use crate::scenario::{CacheFault, Kind, Scope, ServerFault};
 use crate::strategy::{Answer, Entry, Pipeline};
-use crate::units::{Key, Random, Stream, Time};
+use crate::units::{Key, Time};
 use fleet::Fleet;
 use itertools::Itertools;
 use loading::{Routes, Wakeup};
@@ -67,7 +68,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
             store: store(entries, &world),
             local: setup.fields.cache.local.map(|local| LocalTiers::new(local, servers.count.get())),
             pipeline,
-            fleet: Fleet::new(servers.count.get(), Random::new(seed, Stream::Routing)),
+            fleet: Fleet::new(servers.count.get(), Router::new(servers.routing, seed)),
             threads: Threads::new(servers.count.get(), servers.threads.get()),
             has_cache_each: setup.fields.cache.scope == Scope::PerServer,
             routes: Routes::default(),
@@ -84,6 +85,10 @@ impl<C: Store, E: Engine> Servers<C, E> {
     /// Records an outcome as the last cache operation is sent, if no crash or timeout can come first. That changes no
     /// result on the virtual clock, but in real time it would report a latency that nobody measured.
     pub fn settle_early(&mut self) {
+        // Any client that is still waiting may be the one that hangs up.
+        if self.world.setup.events.iter().any(|event| event.kind == Kind::HangUp) {
+            return;
+        }
         let events = self.world.setup.events.iter().zip(&self.world.events.starts);
         let crashes = events.filter(|(event, _)| event.kind == Kind::ServerCrash).map(|(_, &at)| at);
         self.crashes = crashes.chain([Time::NEVER]).sorted().rev().collect();
@@ -177,6 +182,10 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
         if self.world.time_out(job) {
             self.cancel(job);
         }
+    }
+
+    fn cancel(&mut self, job: JobId) {
+        self.lose_client(job);
     }
 
     #[inline]

@@ -109,6 +109,11 @@ impl Events {
             self.extras.push(at, Extra::Requests(index));
             return None;
         }
+        if let Some(Rush::Burst { scan: true, .. }) = event.rush() {
+            let group = event.group.unwrap_or(0);
+            let rank = 1 + (sender.progress as usize - 1) % self.setup.fields.keys[group].count.get();
+            return Some((at, keys.with_rank(group, rank)?));
+        }
         Some((at, keys.pick(event.group, &mut sender.random)))
     }
 
@@ -137,7 +142,7 @@ impl Sender {
     /// How long after the event's start its next request comes.
     fn draw(&mut self, event: &Event) -> Option<Time> {
         match event.rush()? {
-            Rush::Burst { requests, over } if self.progress < requests as f64 => {
+            Rush::Burst { requests, over, .. } if self.progress < requests as f64 => {
                 self.progress += 1.0;
                 Some(Time((i128::from(over.0) * (self.progress as i128 - 1) / i128::from(requests)) as i64))
             }

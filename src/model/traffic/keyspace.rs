@@ -82,11 +82,6 @@ impl Keyspace {
         Some(Key { id, group: group as u32 })
     }
 
-    pub fn with_id(&self, id: u32) -> Option<Key> {
-        let group = self.groups.partition_point(|group| group.ids.end <= id);
-        (group < self.groups.len()).then_some(Key { id, group: group as u32 })
-    }
-
     /// Each copy of the hottest `keys` cacheable keys of all groups, hottest first. Never more than the cache holds,
     /// since writing those would push the hottest out.
     pub fn hottest_entries(&self, keys: usize, setup: &Setup) -> Box<dyn Iterator<Item = (Key, usize)>> {

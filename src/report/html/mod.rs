@@ -65,7 +65,7 @@ fn reproduction(command: &str, scenario: &Scenario) -> Markup {
     html! {
         h2 { "Reproduce" }
         pre.command { (command) }
-        details { summary { "The effective scenario, with every default" } pre { (scenario.to_toml()) } }
+        details { summary { "The effective scenario, with every default" } pre { (scenario.to_shown_toml()) } }
     }
 }
 

@@ -1,114 +1,89 @@
-//! Follows one connection's prepared statements and portals, to tell which of its messages run a query.
+//! Follows one connection's portals, to tell which of its messages run a query, and for which keys.
 
-use super::sql::statements;
 use super::wire::{self, Message, Parts};
-use crate::probe::names::Names;
-use crate::units::Key;
+use crate::probe::news::Clues;
+use crate::probe::origin::Origin;
+use crate::probe::origin::sql::Dialect;
+use crate::probe::origin::statements::{Query, Statements, readings};
 use itertools::Itertools;
-use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
-/// The keys that a query names.
-type Named = Vec<Key>;
+const TRANSACTION_ENDS: [&[u8]; 4] = [b"rollback", b"abort", b"commit", b"end"];
 
 pub struct Session<'a> {
-    matching: &'a Finder<'a>,
-    names: &'a Names,
-    /// Only those that match. `PREPARE` and the protocol share one set of names.
-    prepared: FxHashMap<Vec<u8>, Named>,
+    statements: Statements<'a>,
     /// Only those that match and have not run yet: fetching more rows is no new query.
-    portals: FxHashMap<Vec<u8>, Named>,
-}
-
-fn set(map: &mut FxHashMap<Vec<u8>, Named>, name: &[u8], named: Option<Named>) {
-    match named {
-        Some(named) => map.insert(name.into(), named),
-        None => map.remove(name),
-    };
+    portals: FxHashMap<Vec<u8>, Clues>,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(matching: &'a Finder, names: &'a Names) -> Self {
-        Self { matching, names, prepared: FxHashMap::default(), portals: FxHashMap::default() }
+    pub fn new(origin: &'a Origin) -> Self {
+        Self { statements: Statements::new(origin, Dialect::Postgres), portals: FxHashMap::default() }
     }
 
-    /// A message that is malformed has none, and is left to the server to refuse.
-    pub fn queries_in(&mut self, message: Message) -> Vec<Named> {
+    /// And whether it starts by ending a transaction. One that is malformed has none, and is left to the server.
+    pub fn queries_in(&mut self, message: Message) -> (Vec<Query>, bool) {
         self.follow(message.kind(), Parts(message.body())).unwrap_or_default()
     }
 
-    fn follow(&mut self, kind: u8, mut body: Parts) -> Option<Vec<Named>> {
+    fn follow(&mut self, kind: u8, mut body: Parts) -> Option<(Vec<Query>, bool)> {
         match kind {
-            wire::QUERY => return Some(self.queries_in_sql(body.text()?)),
-            wire::EXECUTE => return Some(vec![self.portals.remove(body.text()?)?]),
-            wire::PARSE => {
-                let (name, query) = (body.text()?, self.queries_in_sql(body.text()?).pop());
-                set(&mut self.prepared, name, query);
+            wire::QUERY => {
+                let statements = Dialect::Postgres.statements(body.text()?);
+                let ends_transaction = TRANSACTION_ENDS.contains(&&statements.first()?.opening[0][..]);
+                return Some((self.statements.run(statements), ends_transaction));
             }
+            wire::EXECUTE => return Some((vec![Query { start: 0, clues: self.portals.remove(body.text()?)? }], false)),
+            wire::PARSE => self.statements.prepare(body.text()?, body.text()?),
             wire::BIND => {
-                let (portal, in_sql) = (body.text()?, self.prepared.get(body.text()?));
-                let named =
-                    in_sql.map(|in_sql| [&self.keys_in_parameters(body).unwrap_or_default()[..], in_sql].concat());
-                set(&mut self.portals, portal, named);
+                let (portal, name) = (body.text()?, body.text()?);
+                match self.statements.execute(name, || parameters(body).unwrap_or_default()) {
+                    Some(clues) => self.portals.insert(portal.into(), clues),
+                    None => self.portals.remove(portal),
+                };
             }
-            wire::CLOSE if body.take(1)? == b"S" => set(&mut self.prepared, body.text()?, None),
-            wire::CLOSE => set(&mut self.portals, body.text()?, None),
+            wire::CLOSE if body.take(1)? == b"S" => self.statements.forget(body.text()?),
+            wire::CLOSE => drop(self.portals.remove(body.text()?)),
             _ => {}
         }
         None
     }
+}
 
-    fn queries_in_sql(&mut self, sql: &[u8]) -> Vec<Named> {
-        let mut queries = Vec::new();
-        if self.prepared.is_empty() && self.matching.find(sql).is_none() {
-            return queries;
-        }
-        for statement in statements(&String::from_utf8_lossy(sql)) {
-            let mut named = Vec::new();
-            for constant in &statement.constants {
-                self.names.find(constant, &mut named);
+fn parameters(mut body: Parts) -> Option<Vec<String>> {
+    let formats: Vec<usize> = (0..body.short()?).map(|_| body.short()).collect::<Option<_>>()?;
+    let mut values = Vec::new();
+    for index in 0..body.short()? {
+        match (body.value()?, formats.get(index).or(formats.first())) {
+            (value, Some(1)) => {
+                values.extend(array_elements(value).unwrap_or(vec![value]).into_iter().flat_map(binary_readings))
             }
-            let matches = self.matching.find(statement.text.as_bytes()).is_some();
-            match &statement.opening[..] {
-                [verb, name] if verb == "prepare" => set(&mut self.prepared, name.as_bytes(), matches.then_some(named)),
-                [verb, name] if verb == "deallocate" => set(&mut self.prepared, name.as_bytes(), None),
-                [verb, name] if verb == "execute" && self.prepared.contains_key(name.as_bytes()) => {
-                    queries.push([&named[..], &self.prepared[name.as_bytes()]].concat());
-                }
-                _ => queries.extend(matches.then_some(named)),
-            }
-        }
-        queries
-    }
-
-    fn keys_in_parameters(&self, mut body: Parts) -> Option<Named> {
-        let formats: Vec<usize> = (0..body.short()?).map(|_| body.short()).collect::<Option<_>>()?;
-        let mut named = Vec::new();
-        for index in 0..body.short()? {
-            let (value, is_binary) = (body.value()?, formats.get(index).or(formats.first()) == Some(&1));
-            match array_elements(value).filter(|_| is_binary) {
-                Some(elements) => elements.into_iter().for_each(|element| self.find_in(element, true, &mut named)),
-                None => self.find_in(value, is_binary, &mut named),
-            }
-        }
-        Some(named)
-    }
-
-    /// A client need not say what type a value has, so a binary one is tried as all that its length allows.
-    fn find_in(&self, value: &[u8], is_binary: bool, named: &mut Named) {
-        if let Some(text) = str::from_utf8(value).ok().filter(|text| !text.contains(char::is_control)) {
-            self.names.find(text, named);
-        }
-        let number = || value.iter().fold(0u64, |number, &byte| number << 8 | u64::from(byte));
-        let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).join("");
-        match value.len() {
-            2 | 4 | 8 if is_binary => self.names.find(&number().to_string(), named),
-            16 if is_binary => {
-                self.names.find(&[0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex(&value[part])).join("-"), named)
-            }
-            _ => {}
+            (value, _) => values.extend(readings(value)),
         }
     }
+    Some(values)
+}
+
+/// A client need not say what type a value has, so a binary one is tried as all that its bytes allow.
+fn binary_readings(value: &[u8]) -> impl Iterator<Item = String> {
+    let integer = [2, 4, 8].contains(&value.len()).then(|| {
+        let sign = i64::from(value[0] as i8) >> 8;
+        value.iter().fold(sign, |number, &byte| number << 8 | i64::from(byte)).to_string()
+    });
+    readings(value).chain(integer).chain(whole_numeric(value))
+}
+
+/// `None` unless it is a binary `numeric` that is whole and positive. Its digits are in base 10,000.
+fn whole_numeric(value: &[u8]) -> Option<String> {
+    let mut parts = Parts(value);
+    let (count, weight, sign, _scale) = (parts.short()?, parts.short()?, parts.short()?, parts.short()?);
+    let digits: Vec<usize> =
+        (0..count).map(|_| parts.short().filter(|&digit| digit < 10_000)).collect::<Option<_>>()?;
+    let is_whole =
+        sign == 0 && weight < 64 && parts.0.is_empty() && digits.iter().skip(weight + 1).all(|&digit| digit == 0);
+    let text =
+        is_whole.then(|| (0..=weight).map(|place| format!("{:04}", digits.get(place).unwrap_or(&0))).join(""))?;
+    Some(text.trim_start_matches('0').into())
 }
 
 /// `None` unless it is a binary array of one dimension.

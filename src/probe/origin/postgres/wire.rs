@@ -8,13 +8,24 @@ pub const QUERY: u8 = b'Q';
 pub const PARSE: u8 = b'P';
 pub const BIND: u8 = b'B';
 pub const EXECUTE: u8 = b'E';
+pub const DESCRIBE: u8 = b'D';
 pub const CLOSE: u8 = b'C';
+pub const FLUSH: u8 = b'H';
+pub const SYNC: u8 = b'S';
+pub const FUNCTION_CALL: u8 = b'F';
+pub const COPY_DONE: u8 = b'c';
+pub const COPY_FAIL: u8 = b'f';
 // From the server.
 pub const AUTHENTICATION: u8 = b'R';
 pub const CANCEL_SECRET: u8 = b'K';
+pub const ROW: u8 = b'D';
 pub const ERROR: u8 = b'E';
 pub const READY: u8 = b'Z';
+/// The last message of an answer to Parse, Bind, Close, Describe or Execute.
+pub const COMPLETIONS: &[u8] = b"123TnCIs";
 
+/// A TLS handshake starts with this byte.
+const TLS_HANDSHAKE: u8 = 0x16;
 const CANCEL_REQUEST: [u8; 4] = 80_877_102u32.to_be_bytes();
 const TLS_REQUEST: [u8; 4] = 80_877_103u32.to_be_bytes();
 const GSS_REQUEST: [u8; 4] = 80_877_104u32.to_be_bytes();
@@ -28,8 +39,12 @@ const HEAD: usize = 5;
 pub struct Opening(pub Vec<u8>);
 
 impl Opening {
+    /// A client that starts with TLS is unsupported.
     pub async fn read(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Self> {
         let length = from.read_u32().await?;
+        if length.to_be_bytes()[0] == TLS_HANDSHAKE {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
         if !(8..=LONGEST_OPENING).contains(&(length as usize)) {
             return Err(io::ErrorKind::InvalidData.into());
         }
@@ -79,42 +94,8 @@ pub fn without_channel_binding(request: Message) -> Option<Vec<u8>> {
     Some(message(AUTHENTICATION, &SASL_MECHANISMS.iter().chain(unbound).copied().collect::<Vec<_>>()))
 }
 
-pub struct Messages<R> {
-    from: R,
-    buffer: Vec<u8>,
-    taken: usize,
-}
-
-impl<R: AsyncRead + Unpin> Messages<R> {
-    pub fn new(from: R) -> Self {
-        Self { from, buffer: Vec::new(), taken: 0 }
-    }
-
-    /// The length of the next message, if all of it has come.
-    fn whole(&self) -> Option<usize> {
-        let rest = &self.buffer[self.taken..];
-        let length = u32::from_be_bytes(*rest.get(1..)?.first_chunk()?) as usize + 1;
-        Some(length.max(HEAD)).filter(|&length| length <= rest.len())
-    }
-
-    pub fn has_more(&self) -> bool {
-        self.whole().is_some()
-    }
-
-    /// The end of the stream is an error.
-    pub async fn next(&mut self) -> io::Result<Message<'_>> {
-        loop {
-            if let Some(length) = self.whole() {
-                self.taken += length;
-                return Ok(Message(&self.buffer[self.taken - length..self.taken]));
-            }
-            self.buffer.drain(..std::mem::take(&mut self.taken));
-            self.buffer.reserve(8_192);
-            if self.from.read_buf(&mut self.buffer).await? == 0 {
-                return Err(io::ErrorKind::UnexpectedEof.into());
-            }
-        }
-    }
+pub fn length(bytes: &[u8]) -> Option<usize> {
+    Some((u32::from_be_bytes(*bytes.get(1..)?.first_chunk()?) as usize + 1).max(HEAD))
 }
 
 /// A message's body, read from its start. Each part is `None` if the body ends too soon.
