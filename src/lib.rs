@@ -19,6 +19,7 @@
 mod advice;
 mod cli;
 mod connect;
+mod drill;
 mod executor;
 mod experiment;
 mod failure;

@@ -4,6 +4,7 @@ mod advise;
 mod capacity;
 mod compare;
 mod console;
+mod drill;
 mod ending;
 mod init;
 mod live;
@@ -45,6 +46,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
+    Drill(drill::Arguments),
     Advise(advise::Arguments),
     Compare(compare::Arguments),
     Sweep(sweep::Arguments),
@@ -114,6 +116,7 @@ fn execute(command: Command) -> Result<Status, Failure> {
     watch_signals(has_nothing_to_remove).map_err(|cause| Failure::Run(format!("cannot watch for Ctrl-C: {cause}")))?;
     match command {
         Command::Run(arguments) => arguments.execute(),
+        Command::Drill(arguments) => arguments.execute(),
         Command::Advise(arguments) => arguments.execute(),
         Command::Compare(arguments) => arguments.execute(),
         Command::Sweep(arguments) => arguments.execute(),

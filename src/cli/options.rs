@@ -21,8 +21,33 @@ pub struct Overrides {
 
 impl Overrides {
     pub fn read(&self, path: &Path) -> Result<Source, ScenarioError> {
-        Ok(Source::read(path)?.with(self.set.iter().cloned()))
+        Ok(self.applied_to(&Source::read(path)?))
     }
+
+    pub fn applied_to(&self, source: &Source) -> Source {
+        source.with(self.set.iter().cloned())
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = &str> {
+        self.set.iter().map(|change| change.field.as_str())
+    }
+
+    /// For a report.
+    pub fn options(&self) -> impl Iterator<Item = (&'static str, String)> {
+        self.set.iter().map(|change| ("set", format!("{}={}", change.field, change.shown_value())))
+    }
+}
+
+/// A command as a shell would take it. Each option is a flag and its value.
+pub fn spell_command<'a>(
+    subcommand: &str,
+    paths: &[PathBuf],
+    options: impl Iterator<Item = (&'a str, String)>,
+) -> String {
+    let quote = |word: &str| shlex::try_quote(word).map_or(word.into(), String::from);
+    let paths = paths.iter().map(|path| quote(&path.to_string_lossy()));
+    let options = options.map(|(flag, value)| format!("--{flag} {}", quote(&value)));
+    format!("herdsim {subcommand} {}", paths.chain(options).join(" "))
 }
 
 #[derive(Args)]
@@ -61,19 +86,12 @@ impl Changes {
         selection: &Selection,
         own: &[(&str, String)],
     ) -> String {
-        let mut options = self
-            .overrides
-            .set
-            .iter()
-            .map(|change| ("set", format!("{}={}", change.field, change.shown_value())))
-            .collect_vec();
+        let mut options = self.overrides.options().collect_vec();
         options.extend(self.numbers().map(|(field, value)| (field, value.to_string())));
         options.extend(selection.strategies.iter().map(|strategies| ("strategy", strategies.iter().join(","))));
         options.extend(selection.label.iter().map(|label| ("label", label.clone())));
         options.extend(selection.checks.iter().map(|check| ("check", check.clone())));
-        let quote = |word: &str| shlex::try_quote(word).map_or(word.into(), String::from);
-        let options = options.iter().chain(own).map(|(flag, value)| format!(" --{flag} {}", quote(value))).join("");
-        format!("herdsim {subcommand} {}{options}", paths.iter().map(|path| quote(&path.to_string_lossy())).join(" "))
+        spell_command(subcommand, paths, options.into_iter().chain(own.iter().cloned()))
     }
 }
 

@@ -163,7 +163,7 @@ impl Session<'_> {
             let mut on_page = verdict.clone();
             on_page.comparisons.extend(absent.iter().cloned());
             let page = html::run_report(&results, &on_page, self.gate.comparing.tolerance, &self.command(plan));
-            files.publish(&results, &page)?;
+            files.publish(&rows, &page)?;
 
             if index + 1 == plans.len() {
                 verdict = on_page;

@@ -19,6 +19,7 @@ const SHORTEST_KEEP_ALIVE: Duration = Duration::from_secs(1);
 const AT_ONCE: Duration = Duration::from_millis(10);
 
 pub type Answer = (StatusCode, Bytes);
+type Socket = http1::Connection<TokioIo<Box<dyn Stream>>, Full<Bytes>>;
 
 pub enum NoAnswer {
     /// The server closed a kept connection just as the request left, and never read it.
@@ -29,7 +30,7 @@ pub enum NoAnswer {
 pub struct Connection {
     sender: SendRequest<Full<Bytes>>,
     /// It is polled by whichever attempt has the connection, which saves a hand-over between tasks.
-    socket: Box<http1::Connection<TokioIo<Box<dyn Stream>>, Full<Bytes>>>,
+    socket: Box<Socket>,
     idle_since: Option<Instant>,
 }
 

@@ -16,7 +16,7 @@ use itertools::Itertools;
 use std::{cell::RefCell, rc::Rc};
 
 pub struct Rig<'a> {
-    pub(super) probe: &'a Probe<'a>,
+    pub probe: &'a Probe<'a>,
     pub client: Rc<Client>,
     pub origin: Rc<Origin>,
     pub cache: Option<Rc<CacheRelay>>,

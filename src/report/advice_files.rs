@@ -32,7 +32,8 @@ impl AdviceFiles {
     }
 
     pub fn open(folder: &Path) -> Result<Self, Failure> {
-        let kinds = [Kind::Table("fault"), Kind::Page].into_iter().chain(std::iter::repeat(Kind::Advice));
+        let kinds =
+            [Kind::Table("fault"), Kind::Page].into_iter().chain(std::iter::repeat(Kind::Marked(WRITTEN_BY_ADVISE)));
         let drafts = Self::paths(folder).into_iter().zip(kinds).map(|(path, kind)| Draft::open(path, kind));
         let mut faults = drafts.collect::<Result<Vec<_>, _>>()?;
         let [table, page, scenario] = std::array::from_fn(|_| faults.remove(0));

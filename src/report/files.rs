@@ -18,8 +18,8 @@ pub enum Kind {
     Page,
     Junit,
     Scenario,
-    /// A scenario that starts with [`WRITTEN_BY_ADVISE`].
-    Advice,
+    /// A scenario that starts with this line.
+    Marked(&'static str),
 }
 
 impl Kind {
@@ -30,7 +30,7 @@ impl Kind {
             Self::Page => "a report that herdsim wrote",
             Self::Junit => "a JUnit report",
             Self::Scenario => "empty",
-            Self::Advice => "a scenario that `herdsim advise` wrote",
+            Self::Marked(_) => "a scenario that this command wrote",
         }
     }
 
@@ -47,7 +47,7 @@ impl Kind {
                 Self::Page => start.contains(" · herdsim</title>"),
                 Self::Junit => start.trim_start().starts_with('<') && start.contains("<testsuite"),
                 Self::Scenario => false,
-                Self::Advice => start.starts_with(&WRITTEN_BY_ADVISE.to_lowercase()),
+                Self::Marked(line) => start.starts_with(&line.to_lowercase()),
             })
     }
 }

@@ -4,6 +4,7 @@ pub mod advice;
 pub mod advice_files;
 pub mod capacity;
 mod document;
+pub mod drill;
 pub mod files;
 mod histogram_log;
 pub mod html;

@@ -5,7 +5,7 @@ use super::histogram_log::HistogramLog;
 use super::records::{Records, group_columns, group_values, summary_columns, summary_values};
 use crate::experiment::{Results, Run};
 use crate::failure::{Failure, unless_interrupted};
-use crate::metrics::{Metric, Second};
+use crate::metrics::{Metric, Row, Second};
 use crate::units::text::to_cell;
 use std::io::Write;
 use std::path::Path;
@@ -89,9 +89,9 @@ impl RunFiles {
         Ok(self.histogram_log.add(setup, &outcome.latencies)?)
     }
 
-    pub fn publish(mut self, results: &Results, html: &str) -> Result<(), Failure> {
-        Records::csv(&mut self.summary, &summary_columns())?.write_all(results.rows().map(summary_values))?;
-        Records::csv(&mut self.groups, &group_columns())?.write_all(results.rows().flat_map(group_values))?;
+    pub fn publish(mut self, rows: &[Row], html: &str) -> Result<(), Failure> {
+        Records::csv(&mut self.summary, &summary_columns())?.write_all(rows.iter().map(summary_values))?;
+        Records::csv(&mut self.groups, &group_columns())?.write_all(rows.iter().flat_map(group_values))?;
         self.report.write_all(html.as_bytes())?;
         unless_interrupted()?;
         Ok(Draft::publish([

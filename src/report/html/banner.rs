@@ -20,7 +20,7 @@ pub fn withdraw_pass(page: &str, cause: &str) -> Option<String> {
     Some([before, &banner("The gate's latest run did not finish", false, details).into_string(), &after].concat())
 }
 
-fn banner(headline: &str, passed: bool, details: Markup) -> Markup {
+pub fn banner(headline: &str, passed: bool, details: Markup) -> Markup {
     html! { section.verdict.good[passed].bad[!passed] { h2 { (headline) } (details) } }
 }
 

@@ -42,8 +42,12 @@ pub fn draw<'a>(
     let combined = is_combined.then(|| ("a+b", "Both defences together.".into()));
     let strategies = none.into_iter().chain(techniques).chain(combined).map(|(name, meaning)| (name.into(), meaning));
     let basics = basics.map(|(name, meaning): (&str, String)| (name.into(), meaning));
+    list(basics.into_iter().chain(terms).chain(strategies))
+}
+
+pub fn list(terms: impl IntoIterator<Item = Term>) -> Markup {
     html! {
         h2 #words { "What the words mean" }
-        dl { @for (name, meaning) in basics.into_iter().chain(terms).chain(strategies) { div { dt { (name) } " " dd { (meaning) } } } }
+        dl { @for (name, meaning) in terms { div { dt { (name) } " " dd { (meaning) } } } }
     }
 }

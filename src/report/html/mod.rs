@@ -1,6 +1,7 @@
 //! Self-contained pages. They use no script, so they also work where a CI server forbids it.
 
 mod banner;
+mod drill;
 mod glossary;
 mod latency;
 mod over_time;
@@ -9,6 +10,7 @@ mod strips;
 mod sweep;
 
 pub use banner::withdraw_pass;
+pub use drill::drill_report;
 pub use run::run_report;
 pub use sweep::sweep_report;
 

@@ -49,6 +49,10 @@ macro_rules! techniques {
                 Self { $($file: names.contains(&$name).then_some(settings.$file),)* }
             }
 
+            pub fn without(&self, name: &str) -> Self {
+                Self { $($file: self.$file.filter(|_| name != $name),)* }
+            }
+
             pub fn each(&self) -> impl Iterator<Item = (&'static str, &dyn Technique)> {
                 [$(self.$file.as_ref().map(|settings| ($name, settings as &dyn Technique)),)*].into_iter().flatten()
             }
