@@ -1,8 +1,9 @@
-//! herdsim with real programs: `live` and `probe` in real time, and the pages in a browser. The tests that need a
+//! herdsim with real programs: `live`, `probe` and `drill` in real time, and the pages in a browser. The tests that need a
 //! server start their own, on loopback. They are ignored unless asked for: `cargo test --test real -- --ignored`.
 #![cfg(unix)]
 
 mod cache_relay;
+mod drill;
 mod histogram_log;
 mod live;
 mod mysql_relay;

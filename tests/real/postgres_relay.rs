@@ -1,12 +1,11 @@
 //! `probe --postgres`, between real clients and a real PostgreSQL.
 
 use crate::one_request::{self, ONE_REQUEST, outage};
-use crate::servers::{ENCODED_PASSWORD, Server, free_ports};
+use crate::servers::{ENCODED_PASSWORD, Server, example, free_ports};
 use crate::support::{Folder, Ran, rows};
 use futures_util::future::join_all;
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Command;
 use std::time::Duration;
 use tokio_postgres::error::SqlState;
 
@@ -68,15 +67,7 @@ fn with_client<T>(url: &str, work: impl AsyncFnOnce(tokio_postgres::Client) -> T
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn the_guides_gate_fails_on_a_stampede_and_passes_on_its_fix() {
-    let mut build = Command::new(env!("CARGO"));
-    // Cargo sets these for a test, and would build ring again on finding them changed.
-    for (name, _) in
-        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG") || name.starts_with("CARGO_MANIFEST"))
-    {
-        build.env_remove(name);
-    }
-    assert!(build.args(["build", "--quiet", "--example", "items"]).status().unwrap().success());
-    let service = std::path::Path::new(env!("CARGO_BIN_EXE_herdsim")).with_file_name("examples/items");
+    let service = example("items");
     let (shop, [port]) = (Shop::new(), free_ports());
     let folder = Folder::holding(include_str!("../../examples/items.toml"));
     let probe = |options: &str, flag: &str| {

@@ -33,6 +33,19 @@ pub fn free_ports<const N: usize>() -> [u16; N] {
         .map(|listener| listener.local_addr().unwrap().port())
 }
 
+/// Builds one of the project's examples.
+pub fn example(name: &str) -> PathBuf {
+    let mut build = Command::new(env!("CARGO"));
+    // Cargo sets these for a test, and would build ring again on finding them changed.
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG") || name.starts_with("CARGO_MANIFEST"))
+    {
+        build.env_remove(name);
+    }
+    assert!(build.args(["build", "--quiet", "--example", name]).status().unwrap().success());
+    std::path::Path::new(env!("CARGO_BIN_EXE_herdsim")).with_file_name("examples").join(name)
+}
+
 impl Folder {
     /// Runs another program here.
     pub fn program(&self, name: &str, arguments: &str) -> Ran {
