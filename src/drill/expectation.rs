@@ -105,10 +105,16 @@ impl Expectation {
             Some((technique, why))
         };
         let size = *sizes.last().expect("some size fits best");
+        let predicted = tried.iter().map(|tried| predictor.exactly(tried.trial, &self.defence, size)).collect_vec();
+        // A loss is beyond every run, and is quoted against the usual one.
+        let losses = tried.iter().zip(&predicted).flat_map(|(tried, usual)| {
+            let losses = limits.losses(tried.trial, &tried.reading).into_iter();
+            losses.map(|loss| Difference { predicted: usual[loss.figure], ..loss })
+        });
         Judgement {
             name: self.name.clone(),
-            predicted: tried.iter().map(|tried| predictor.exactly(tried.trial, &self.defence, size)).collect(),
-            losses: tried.iter().flat_map(|tried| limits.losses(tried.trial, &tried.reading)).collect(),
+            losses: losses.collect(),
+            predicted,
             stuck: tried.iter().find(|tried| tried.stayed_broken.is_some()).map(|tried| tried.trial),
             unseen: self.techniques.iter().copied().filter_map(unseen).collect(),
             has_cache_timeout: self.defence.cache_timeout.is_some(),

@@ -38,13 +38,14 @@ impl Fit {
             else {
                 continue;
             };
-            for &size in &sizes {
-                let to_beat = best.as_ref().map_or(usize::MAX, |best| best.differences.len());
-                let Some(fit) = candidate.clone().compared(predictor, &defence, size, tried, to_beat.max(1)) else {
+            for &size in sizes.iter().rev() {
+                let to_beat = best.as_ref().map_or([usize::MAX; 2], Self::misfit);
+                let Some(fit) = candidate.clone().compared(predictor, &defence, size, tried, to_beat.max([0, 1]))
+                else {
                     continue;
                 };
                 fitting.extend(fit.differences.is_empty().then_some(size));
-                if fit.differences.len() < to_beat {
+                if fit.misfit() < to_beat {
                     best = Some(fit);
                 }
             }
@@ -66,7 +67,7 @@ impl Fit {
         Self {
             uses: if uses.is_empty() { "none".into() } else { uses },
             preset: Preset::find(parts[0].0),
-            settings: parts.iter().filter_map(|(_, setting)| setting.clone()).collect(),
+            settings: parts.iter().flat_map(|(_, settings)| settings.clone()).collect(),
             differences: Vec::new(),
             knows_scope: false,
             sizes: Vec::new(),
@@ -78,14 +79,20 @@ impl Fit {
         predictor.scenarios[Trial::Cold].variant("service", &lines.into()).map(|setup| Defence::of(&setup))
     }
 
-    /// `None` once it has `too_many` differences.
+    /// The trials that differ, and then those in which the guard does.
+    fn misfit(&self) -> [usize; 2] {
+        let of_guard = self.differences.iter().filter(|difference| difference.figure == Figure::AtOnce);
+        [Difference::foremost(&self.differences).len(), of_guard.count()]
+    }
+
+    /// `None` once its misfit is `too_much`.
     fn compared(
         mut self,
         predictor: &Predictor,
         defence: &Defence,
         size: Size,
         tried: &[Tried],
-        too_many: usize,
+        too_much: [usize; 2],
     ) -> Option<Self> {
         for Tried { trial, reading, .. } in tried {
             let attempt = |(setting, defence): (Option<Setting>, Defence)| {
@@ -98,7 +105,7 @@ impl Fit {
                 attempts.min_by_key(|(_, differences, distance)| (differences.len(), *distance))?;
             self.settings.extend(setting);
             self.differences.extend(differences);
-            if self.differences.len() >= too_many {
+            if self.misfit() >= too_much {
                 return None;
             }
         }
@@ -107,24 +114,25 @@ impl Fit {
 }
 
 type Setting = (&'static str, Value);
-/// A technique or a preset, which may be empty, and a setting of it.
-type Part = (&'static str, Option<Setting>);
+/// A technique or a preset, which may be empty, and its settings.
+type Part = (&'static str, Vec<Setting>);
 
 /// The simplest first. A preset says more than the trials can show, so it comes after all that is made of techniques.
 fn candidates(shed_limit: Option<i64>, scope: Option<Scope>) -> Vec<Fit> {
-    let choice = |names: &[&'static str]| names.iter().map(|&name| (name, None)).collect::<Vec<Part>>();
-    let refreshes = [choice(&["", "swr"]), vec![("swr", Some(("strategy.swr.background", false.into())))]].concat();
-    let shed = shed_limit.map(|limit| ("shed", Some(("strategy.shed.limit", limit.max(1).into()))));
-    let sheds = [("", None)].into_iter().chain(shed).collect_vec();
-    let own_cache = ("", (scope == Some(Scope::PerServer)).then(|| ("cache.scope", "per-server".into())));
+    let choice = |names: &[&'static str]| names.iter().map(|&name| (name, Vec::new())).collect::<Vec<Part>>();
+    let (waits, fails) = (("strategy.swr.background", Value::from(false)), ("strategy.swr.on_error", "fail".into()));
+    let refreshes = [choice(&["", "swr"]), vec![("swr", vec![waits.clone()]), ("swr", vec![waits, fails])]].concat();
+    let shed = shed_limit.map(|limit| ("shed", vec![("strategy.shed.limit", limit.max(1).into())]));
+    let sheds = choice(&[""]).into_iter().chain(shed).collect_vec();
+    let own_cache =
+        ("", Vec::from_iter((scope == Some(Scope::PerServer)).then(|| ("cache.scope", "per-server".into()))));
     let (guards, locks, fallbacks) =
         (choice(&["", "coalescing", "mutex"]), choice(&["", "distributed-lock"]), choice(&["", "stale-if-error"]));
     let of_techniques =
         [guards, locks, refreshes, fallbacks, sheds.clone(), vec![own_cache]].into_iter().multi_cartesian_product();
-    let complexity = |parts: &Vec<Part>| {
-        parts.iter().map(|part| 2 * usize::from(!part.0.is_empty()) + usize::from(part.1.is_some())).sum::<usize>()
-    };
-    let presets = iproduct!(PRESETS, sheds).map(|(preset, shed)| vec![(preset.name, None), shed]);
+    let complexity =
+        |parts: &Vec<Part>| parts.iter().map(|part| 2 * usize::from(!part.0.is_empty()) + part.1.len()).sum::<usize>();
+    let presets = iproduct!(PRESETS, sheds).map(|(preset, shed)| vec![(preset.name, Vec::new()), shed]);
     of_techniques.sorted_by_key(complexity).chain(presets).map(|parts| Fit::new(&parts)).collect()
 }
 

@@ -91,7 +91,8 @@ impl Predictor {
         let is_needed = |pace: &Pace| match pace {
             Pace::Exact | Pace::Slow => true,
             Pace::Quick => matches!(trial, Trial::DatabaseDown | Trial::CacheHung),
-            Pace::Skewed => self.plan.processes > self.plan.urls,
+            // A process whose one thread is busy accepts nothing more.
+            Pace::Skewed => self.plan.processes > self.plan.urls && size.threads != Some(1),
         };
         let paces = [Pace::Exact, Pace::Slow, Pace::Quick, Pace::Skewed].into_iter().filter(is_needed);
         paces.map(|pace| self.simulate(trial, defence, size, pace, seed)).collect()

@@ -45,7 +45,7 @@ impl Reading {
         let prompt = prompt.map(|(_, count)| count as f64).sum::<f64>();
         let figures = enum_map! {
             Figure::Queries => get(Metric::DbQueries),
-            Figure::AtOnce => get(Metric::DbPeakLoad),
+            Figure::AtOnce => outcome.evidence.peak_past_pools as f64,
             Figure::Failed => get(Metric::Failed) - hung_up - failed_later,
             Figure::Refused => (prompt - (get(Metric::Requests) - get(Metric::BadRequests))).max(0.0),
             Figure::Waited => get(Metric::BadRequests) - hung_up,
@@ -71,7 +71,7 @@ pub struct Difference {
     pub trial: Trial,
     pub figure: Figure,
     pub measured: f64,
-    /// The nearest of them.
+    /// In the usual run.
     pub predicted: f64,
 }
 
@@ -80,16 +80,26 @@ impl Difference {
         self.measured > self.predicted
     }
 
-    /// Small counts must be met exactly. In large ones, and in times, a real service wanders.
+    /// For each trial, the one that says most.
+    pub fn foremost(all: &[Self]) -> Vec<&Self> {
+        let of_trial = |trial| all.iter().filter(|each| each.trial == trial).min_by_key(|each| !each.is_worse());
+        Trial::ALL.into_iter().filter_map(of_trial).collect()
+    }
+
+    /// The usual run comes first. Small counts must be met exactly. In large ones, and in times, a real service wanders.
     pub fn all(trial: Trial, real: &Reading, simulated: &[Reading], query: Time) -> impl Iterator<Item = Self> {
         trial.figures().iter().filter_map(move |&figure| {
             let (measured, values) = (real[figure], simulated.iter().map(|reading| reading[figure]));
             let (lowest, highest) = (values.clone().reduce(f64::min)?, values.reduce(f64::max)?);
             let (below, above) = match figure {
                 Figure::Slowest => (0.4 * lowest + 0.5 * query.as_millis(), 0.5 * highest + query.as_millis()),
+                // That all failed must never be within the margin.
+                Figure::Failed => {
+                    ((0.2 * lowest).floor(), (0.1 * highest).min((real.requests - highest) / 2.0).floor())
+                }
                 _ => ((0.2 * lowest).floor(), (0.1 * highest).floor()),
             };
-            let predicted = measured.clamp(lowest, highest);
+            let predicted = simulated[0][figure];
             (measured < lowest - below || measured > highest + above).then_some(Self {
                 trial,
                 figure,

@@ -230,8 +230,11 @@ impl Sitting<'_> {
 
     async fn try_once(&mut self, trial: Trial) -> Result<Tried, Failure> {
         let (stage, plan) = (self.stage(trial)?, self.predictor.plan);
-        // Each process may have its own cache, and nothing says which of them a request reaches.
-        self.rig.warm_up(&stage, if plan.processes > plan.urls { plan.requests(trial) / plan.urls } else { 1 }).await?;
+        self.rig.warm_up(&stage, 1).await?;
+        if plan.processes > plan.urls {
+            // Each process may have its own cache, and nothing says which of them a request reaches.
+            self.rig.warm_up(&stage, plan.requests(trial) / plan.urls).await?;
+        }
         let outcome = self.rig.measure(&stage, 1).await?;
         let reading = Reading::of(trial, &stage.setup, &outcome);
         if trial == Trial::ManyKeys {

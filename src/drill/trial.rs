@@ -79,7 +79,8 @@ impl Trial {
             Self::FailedLoad => &[FailedLater, AtOnce, Failed, Queries, Slowest],
             // How often and how soon a load fails is up to the database's driver.
             Self::DatabaseDown => &[Failed],
-            Self::Cold | Self::LeaderLeaves | Self::CacheDown | Self::CacheHung => &[AtOnce, Failed, Queries, Slowest],
+            Self::CacheDown => &[AtOnce, Failed, Refused, Queries, Slowest],
+            Self::Cold | Self::LeaderLeaves | Self::CacheHung => &[AtOnce, Failed, Queries, Slowest],
         }
     }
 

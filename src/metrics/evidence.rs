@@ -50,6 +50,8 @@ pub struct Evidence {
     pub releases_lost: u64,
     /// For each key group: the most queries for one cacheable key waiting or running at once.
     pub peak_key_loads: Vec<u32>,
+    /// The peak load without the queries that waited in a server's pool, which a real database never sees.
+    pub peak_past_pools: usize,
     /// The fewest queries that were left at the end of any of the last ten seconds.
     pub lasting_load: u64,
     /// Requests begun in the quietest whole second.

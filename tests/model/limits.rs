@@ -17,6 +17,13 @@ fn a_query_waits_for_its_servers_pool_as_for_a_connection() {
 }
 
 #[test]
+fn queries_that_are_slow_to_fail_take_turns_at_the_pool() {
+    // Two fail at 51 ms, two at 101 ms, and the last two find the database back.
+    let events = ["{at='0s', kind='db-outage', for='80ms', latency='50ms'}", &burst("0s", 6)];
+    expect("none", &[COLD, ONE_SERVER, "servers.pool=2"], &events, &[(Failed, 4.0), (Max, 202.0)]);
+}
+
+#[test]
 fn a_query_that_timed_out_keeps_its_pooled_connection_until_its_server_crashes() {
     let changes = [COLD, ONE_SERVER, "servers.pool=1", "database.timeout=200ms"];
     let (hang, first, second) = ("{at='0s', kind='query-hang'}", burst("0s", 1), burst("2s", 1));

@@ -59,6 +59,7 @@ fn each_mistake_fails_the_trial_that_shows_it() {
         (with("forgets-to-reread"), ALL, "cold: 2 queries, where"),
         (with("fails-open"), ALL, "cache-down: 8 queries for one key at once"),
         (with("fails-closed"), ALL, "Without its cache, it does not ask the database"),
+        ("distributed-lock threads=1 fails-closed".into(), "distributed-lock", "it does not ask the database"),
         (with("waits-for-ever"), ALL, "No timeout ends the wait for the cache"),
         (with("keeps-errors"), ALL, "A failed load leaves its error or its lock behind"),
         (with("keeps-lock"), ALL, "A failed load leaves its error or its lock behind"),

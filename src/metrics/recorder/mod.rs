@@ -286,7 +286,8 @@ impl Recorder {
     }
 
     #[inline]
-    pub fn db_load(&mut self, now: Time, load: usize, is_saturated: bool) {
+    pub fn db_load(&mut self, now: Time, load: usize, in_pools: usize, is_saturated: bool) {
+        self.evidence.peak_past_pools = self.evidence.peak_past_pools.max(load - in_pools);
         self.activity.db_load = load as u32;
         self.activity.db_peak_load = self.activity.db_peak_load.max(load as u32);
         match (self.saturation, is_saturated) {

@@ -100,6 +100,11 @@ impl<E: Engine> Database<E> {
         !self.outages.is_empty()
     }
 
+    /// `None` unless it is down.
+    fn time_to_fail(&mut self) -> Option<Time> {
+        self.outages.last().map(|(_, latency)| latency.draw(&mut self.failure_latencies))
+    }
+
     /// Queries waiting, running or failing.
     #[inline]
     pub fn load(&self) -> usize {
@@ -142,8 +147,8 @@ impl<E: Engine> World<E> {
         let same_key = database.load_by_key[key.id as usize];
         self.recorder.query_sent(key, job.load.source, same_key);
 
-        if database.is_down() {
-            return self.send_into_outage(id);
+        if database.is_down() && full_pool.is_none() {
+            return self.send_into_outage(id, pool);
         }
         if must_wait && full_pool.is_none() && database.waiting >= database.most_waiting {
             self.recorder.db_failed += 1;
@@ -206,31 +211,37 @@ impl<E: Engine> World<E> {
     fn pass_pooled_on(&mut self, pool: PoolId) {
         if let Some((ticket, work)) = self.database.pools.release(pool, &self.jobs) {
             self.database.waiting_in_pools -= 1;
-            self.connect(ticket, work);
+            match self.database.time_to_fail() {
+                Some(takes) => self.fail_after(takes, ticket),
+                None => self.connect(ticket, work),
+            }
         }
     }
 
     #[cold]
-    fn send_into_outage(&mut self, id: JobId) -> Result<(), Error> {
+    fn send_into_outage(&mut self, id: JobId, pool: Option<PoolId>) -> Result<(), Error> {
         let (database, ticket) = (&mut self.database, self.jobs.ticket(id));
-        let takes =
-            database.outages.last().map_or(Time::ZERO, |(_, latency)| latency.draw(&mut database.failure_latencies));
-        if takes == Time::ZERO {
+        let Some(takes) = database.time_to_fail().filter(|&takes| takes > Time::ZERO) else {
             self.recorder.db_failed += 1;
             return Err(Error::DatabaseDown);
-        }
+        };
         let job = &mut self.jobs[id];
-        job.go_to(Step::Failure, self.now);
-        job.load.query_sent = self.now;
+        (job.load.query_sent, job.load.pool) = (self.now, pool);
+        pool.inspect(|&pool| database.pools.take(pool));
         database.load_by_key[job.key.id as usize] += 1;
-        database.unconnected += 1;
-        self.leaders.query_sent(&self.jobs, id, database.load_by_key[self.jobs[id].key.id as usize] - 1);
-        self.timers.push(QUERY_FAILURE, self.now + takes, ticket);
         if let Some(timeout) = database.timeout {
             self.timers.set_deadline(Deadline::Query, self.now + timeout, ticket, &self.jobs);
         }
+        self.fail_after(takes, ticket);
+        self.leaders.query_sent(&self.jobs, id, self.database.load_by_key[self.jobs[id].key.id as usize] - 1);
         self.record_load();
         Ok(())
+    }
+
+    fn fail_after(&mut self, takes: Time, ticket: Ticket) {
+        self.jobs[ticket.job()].go_to(Step::Failure, self.now);
+        self.database.unconnected += 1;
+        self.timers.push(QUERY_FAILURE, self.now + takes, ticket);
     }
 
     #[inline(always)]
@@ -294,7 +305,10 @@ impl<E: Engine> World<E> {
                 while self.database.queue.pop_front_if(|(ticket, _)| !self.jobs.is_valid(*ticket)).is_some() {}
                 self.release_pooled(pool);
             }
-            _ => self.database.unconnected -= 1,
+            _ => {
+                self.database.unconnected -= 1;
+                self.release_pooled(pool);
+            }
         }
         self.database.load_by_key[key.id as usize] -= 1;
         self.record_load();
@@ -306,7 +320,8 @@ impl<E: Engine> World<E> {
 
     #[inline]
     fn record_load(&mut self) {
-        self.recorder.db_load(self.now, self.database.load(), self.database.is_saturated());
+        let (load, in_pools) = (self.database.load(), self.database.waiting_in_pools);
+        self.recorder.db_load(self.now, load, in_pools, self.database.is_saturated());
     }
 
     pub(super) fn change_row(&mut self, key: Key) {

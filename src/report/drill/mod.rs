@@ -4,7 +4,7 @@ pub mod files;
 pub mod sentences;
 
 use super::{Block, Cell, Table, Tone};
-use crate::drill::{Drill, Figure, Fit, Judgement, Reading, Trial};
+use crate::drill::{Difference, Drill, Figure, Fit, Judgement, Reading, Trial};
 use crate::gate::Standing;
 use crate::units::Time;
 use crate::units::words::{counted, grouped, listed};
@@ -50,7 +50,7 @@ pub fn name_in_a_sentence(fit: &Fit) -> String {
 }
 
 pub fn naming(fit: &Fit) -> Vec<Block> {
-    let differences = fit.differences.iter().unique_by(|difference| difference.trial.name());
+    let differences = Difference::foremost(&fit.differences).into_iter();
     let differences =
         differences.map(|each| format!("{}: {}", each.trial.name(), sentences::of_difference(each, &fit.uses)));
     let differences = differences.collect_vec();
@@ -101,7 +101,12 @@ pub fn caveats(drill: &Drill, judgement: &Judgement) -> Vec<String> {
     let timeout = (drill.of(Trial::CacheHung).is_some() && !judgement.has_cache_timeout).then(|| {
         "No cache timeout was expected, so a hang would have passed. To demand one, set `cache.timeout`.".into()
     });
-    unseen.chain(not_run).chain(timeout).collect()
+    let others_may_pay = (drill.tried.iter().zip(&judgement.predicted))
+        .any(|(tried, predicted)| tried.trial == Trial::LeaderLeaves && predicted[Figure::Failed] > 0.0);
+    let leaving = others_may_pay.then(|| {
+        "Others were allowed to fail when the first client left. To forbid that, set `servers.on_cancel` to `finish`.".into()
+    });
+    unseen.chain(not_run).chain(timeout).chain(leaving).collect()
 }
 
 /// Each trial's figures, and with a gate those of the expected strategy in brackets.

@@ -119,6 +119,7 @@ pub fn of_difference(difference: &Difference, name: &str) -> String {
         (_, 0.0) => "has none".into(),
         (_, count) => format!("has {}", grouped(count)),
     };
+    let name = if name == "none" { "a service with no defence" } else { name };
     format!("{}, where {name} {predicted}.", measured(difference))
 }
 
@@ -132,10 +133,10 @@ pub fn of_loss(loss: &Difference, reading: &Reading) -> &'static str {
         (Trial::CacheHung, Figure::Failed) if reading[Figure::Queries] == 0.0 && reading.unanswered > 0.0 => {
             "No timeout ends the wait for the cache."
         }
-        (Trial::CacheDown | Trial::CacheHung, Figure::Failed) if reading[Figure::Queries] == 0.0 => {
+        (Trial::CacheDown | Trial::CacheHung, Figure::Failed | Figure::Refused) if reading[Figure::Queries] == 0.0 => {
             "Without its cache, it does not ask the database."
         }
-        (Trial::CacheDown | Trial::CacheHung, Figure::Failed | Figure::Queries) => {
+        (Trial::CacheDown | Trial::CacheHung, Figure::Failed | Figure::Refused | Figure::Queries) => {
             "Without its cache, requests do not share a load."
         }
         (Trial::CacheDown | Trial::CacheHung, _) => "It is slow to give up on its cache.",
