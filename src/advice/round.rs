@@ -23,3 +23,8 @@ pub fn up(value: f64) -> u64 {
     let value = value.ceil() as u64;
     value.next_multiple_of(10u64.pow(value.max(1).ilog10().saturating_sub(1)))
 }
+
+/// The least of 10 s, 20 s, 30 s and so on that is not below `span`.
+pub fn span_up(span: Time) -> Time {
+    Time::start_of(span.min(Time::secs(86_400)).seconds_begun().next_multiple_of(10))
+}

@@ -1,253 +1,289 @@
-//! A descent: change one ingredient at a time while that helps, and then take away all that is not needed.
+//! A descent: take a step while one earns its place, and drop each that no longer does.
 //!
-//! A batch of candidates is judged against a bar that is set beforehand, so no result depends on the threads.
+//! A step is first tried only where something is left to save. Only the best of them meet every fault.
 
-use super::candidate::{Candidate, Ingredient};
-use super::{Adviser, Fault, menu};
+use super::candidate::{Candidate, Step};
+use super::judge::{Entrant, Judge};
+use super::menu::may_help;
+use super::{Fault, score};
 use crate::failure::Failure;
-use crate::metrics::{Metric, Outcome, Untested};
-use crate::scenario::most_requests;
-use crate::sim::{Progress, Standing, simulate_until};
 use itertools::Itertools;
-use std::collections::HashMap;
-use std::ops::Range;
-use std::sync::Arc;
+use std::cmp::Reverse;
 
-/// A small scenario gets more seeds, up to about this many requests for each fault.
-const REQUESTS_TO_SPEND: f64 = 600_000.0;
-const MOST_SEEDS: f64 = 10.0;
-const MOST_ROUNDS: usize = 8;
-/// A round that gains less than this share is the last.
-const WORTH_A_ROUND: f64 = 0.02;
-/// What a simpler candidate may add to the bad requests: of all the faults, and of any one.
-const AS_GOOD: [f64; 2] = [0.05, 0.25];
-/// So few bad requests in a run are worth no ingredient: a count, or a share of its requests.
-const FEW: (f64, f64) = (2.0, 0.000_1);
-/// What most scenarios need. Starting there saves rounds, and finds ingredients that help only together.
-const USUAL: [&str; 3] = ["coalescing", "swr", "local-tier"];
-/// A breaker notices a slow database only through a timeout.
-const PAIR: [&str; 2] = ["breaker", "db-timeout"];
+const MOST_ROUNDS: usize = 4;
+/// What most scenarios need. Starting there saves rounds, and finds steps that help only together.
+const USUAL: [&str; 3] = ["coalescing", "swr", "cache-timeout"];
+/// The first of each helps only with the second: a breaker notices slowness by a timeout, and a soft purge needs a stale window.
+const PAIRS: [[&str; 2]; 2] = [["breaker", "db-timeout"], ["soft-invalidation", "swr"]];
+/// Of the changes that save this share of what the best does, the simplest is taken, so that noise does not choose.
+const AS_GOOD: f64 = 0.8;
 
+/// One step, or two that need each other.
+type Change = Vec<Step>;
+
+/// What a change saved in the faults that it was tried in.
 #[derive(Clone)]
-struct Scored {
-    candidate: Candidate,
-    /// Bad requests in each fault, over all seeds.
-    bad: Vec<f64>,
+pub struct Prospect {
+    pub change: Change,
+    saved: f64,
+    earns_its_place: bool,
 }
 
-impl Scored {
-    fn total(&self) -> f64 {
-        self.bad.iter().sum()
-    }
+pub struct Search<'a, 'b> {
+    pub judge: Judge<'a, 'b>,
+    /// Steps that other seeds did not bear out.
+    pub vetoed: &'b [Step],
+    /// Is told of each candidate that is the best so far.
+    pub on_better: &'b dyn Fn(&Candidate),
 }
 
-#[derive(Clone)]
-enum Known {
-    Score(Vec<f64>),
-    /// It was stopped on passing this total. One that cannot run is above any.
-    Above(f64),
-}
-
-struct Attempt {
-    candidate: Candidate,
-    faults: Arc<[Fault]>,
-    /// The faults, with those that are likeliest to stop it first.
-    order: Vec<usize>,
-    seeds: Range<u64>,
-    bar: f64,
-}
-
-impl Attempt {
-    /// Whether it only moved a hot key's load out of the run.
-    fn has_dodged(&self, run: &Outcome, fault: usize) -> bool {
-        let is_unloaded = |why: &Untested| matches!(why, Untested::HotKeyNeverLoaded | Untested::OnlyPrewarmed);
-        (self.candidate.has("jitter") || self.candidate.has("prewarm"))
-            && run
-                .gap
-                .as_ref()
-                .is_some_and(|gap| gap.groups().iter().any(|(why, _)| is_unloaded(why)) || gap.groups().is_empty())
-            && self.faults[fault].scenario.plain.hot_groups_never_missed().is_empty()
-    }
-
-    fn run(self, progress: Progress) -> Result<(Candidate, Known), Failure> {
-        let (mut bad, mut total) = (vec![0.0; self.faults.len()], 0.0);
-        for (&fault, done) in self.order.iter().zip(1..) {
-            let setup = self.candidate.setup(&self.faults[fault].scenario);
-            for seed in self.seeds.clone() {
-                let has_lost = |now: Standing| total + now.bad_requests as f64 > self.bar;
-                let count = match setup.as_ref().map(|setup| simulate_until(setup, seed, &has_lost)) {
-                    Some(Ok(Some(run))) if self.has_dodged(&run, fault) => {
-                        return Ok((self.candidate, Known::Above(f64::INFINITY)));
-                    }
-                    Some(Ok(outcome)) => outcome.map_or(f64::INFINITY, |run| run.summary.or_zero(Metric::BadRequests)),
-                    // It is not valid there, or its work piled up.
-                    _ => return Ok((self.candidate, Known::Above(f64::INFINITY))),
-                };
-                (bad[fault], total) = (bad[fault] + count, total + count);
-                if total > self.bar {
-                    return Ok((self.candidate, Known::Above(self.bar)));
-                }
-            }
-            progress(f64::from(done) / self.order.len() as f64);
-        }
-        Ok((self.candidate, Known::Score(bad)))
-    }
-}
-
-pub struct Search<'a> {
-    adviser: &'a Adviser<'a>,
-    faults: Arc<[Fault]>,
-    menu: Vec<Ingredient>,
-    /// Under each candidate's lines.
-    known: HashMap<Vec<String>, Known>,
-}
-
-impl<'a> Search<'a> {
-    pub fn new(adviser: &'a Adviser, faults: Arc<[Fault]>) -> Self {
-        Self { menu: menu::ingredients(&faults[0].scenario, adviser.bounds), adviser, faults, known: HashMap::new() }
-    }
-
-    pub fn seeds(&self) -> Range<u64> {
-        let (scenario, first) = (self.adviser.scenario, self.adviser.scenario.fields.seed.0);
-        let work = most_requests(&scenario.plain) + scenario.plain.key_count() as f64;
-        first..first + (REQUESTS_TO_SPEND / work).clamp(1.0, MOST_SEEDS) as u64
-    }
-
-    /// How many candidates have been run.
-    pub fn tried(&self) -> usize {
-        self.known.len()
-    }
-
-    fn choices(&self, name: &'static str) -> impl Iterator<Item = &Ingredient> + Clone {
-        self.menu.iter().filter(move |each| each.name == name)
-    }
-
-    pub fn usual_start(&self) -> Candidate {
-        let usual = USUAL.into_iter().filter_map(|name| self.choices(name).next());
-        usual.fold(Candidate::default(), |start, ingredient| start.with(ingredient))
-    }
-
-    /// `listed` has the scenario's own strategies that may be advised.
-    pub fn find(&mut self, listed: Vec<Candidate>) -> Result<Candidate, Failure> {
-        let usual = self.usual_start();
-        let shedding = self.choices("shed").skip(2).take(1).map(|shed| usual.with(shed));
-        let starts = shedding.chain([usual.clone()]).collect_vec();
-        let others = [listed, vec![Candidate::default()]].concat();
-        let mut best = self.score(starts, None, f64::INFINITY)?.into_iter().next();
-        let bar = best.as_ref().map_or(f64::INFINITY, Scored::total);
-        best = self.score(others.clone(), best.as_ref(), bar)?.into_iter().next().or(best);
-        let mut best = best.ok_or_else(|| {
-            Failure::Run("work piled up under every strategy that the search began with: lighten the load".into())
-        })?;
+impl Search<'_, '_> {
+    /// Also gives the change that came nearest to being taken.
+    pub fn find(&mut self) -> Result<(Candidate, Option<Prospect>), Failure> {
+        let (mut best, mut left_out) = (self.start()?, None);
         for round in 1..=MOST_ROUNDS {
-            let before = best.total();
-            best = self.improve(best, round)?;
-            if best.total() >= (1.0 - WORTH_A_ROUND) * before {
+            best = self.prune(best)?;
+            (self.on_better)(&best);
+            let (before, changes) = (best.clone(), self.changes(&best));
+            (self.judge.brief.progress)(&format!("Round {round}: trying {} changes.", changes.len()));
+            let mut prospects = self.try_out(&best, changes)?;
+            left_out = prospects.iter().rev().max_by_key(|each| each.saved as u64).cloned();
+            while let Some(better) = self.take_best(&best, &mut prospects)? {
+                (best, left_out) = (better, None);
+                (self.on_better)(&best);
+                prospects = self.try_out(&best, prospects.into_iter().map(|each| each.change).collect())?;
+            }
+            if best == before {
                 break;
             }
         }
-        (self.adviser.progress)("Looking for something simpler that does as well.");
-        self.simplify(&best, others)
+        Ok((self.prune(best)?, left_out))
     }
 
-    /// Tries every change of one ingredient, and then the best of them together.
-    fn improve(&mut self, best: Scored, round: usize) -> Result<Scored, Failure> {
-        let now = &best.candidate;
-        let pairs = self.choices(PAIR[0]).take(2).cartesian_product(self.choices(PAIR[1]).skip(1).take(2));
-        let changed = (self.menu.iter().map(|ingredient| now.with(ingredient)))
-            .chain(now.ingredients().iter().map(|ingredient| now.without(ingredient)))
-            .chain(pairs.filter(|_| round == 1).map(|(breaker, timeout)| now.with(breaker).with(timeout)))
-            .collect_vec();
-        let bar = 0.998 * best.total() - self.few();
-        if bar < 0.0 {
-            return Ok(best);
-        }
-        (self.adviser.progress)(&format!(
-            "Round {round}: trying {} changes on {} faults.",
-            changed.len(),
-            self.faults.len()
-        ));
-        let better = self.score(changed, Some(&best), bar)?;
-        let Some(first) = better.first() else { return Ok(best) };
-        let added = better
+    fn choices(&self, name: &'static str) -> impl Iterator<Item = &Step> + Clone {
+        self.judge
+            .brief
+            .menu
             .iter()
-            .flat_map(|each| each.candidate.ingredients())
-            .filter(|each| !now.ingredients().contains(each));
-        let mut mixes = vec![first.candidate.clone()];
-        for ingredient in added.unique_by(|each| each.name) {
-            let latest = &mixes[mixes.len() - 1];
-            let is_open = |own: &Ingredient| !own.is_rival_of(ingredient) || now.ingredients().contains(own);
-            if latest.ingredients().iter().all(is_open) {
-                mixes.extend([first.candidate.with(ingredient), latest.with(ingredient)]);
-            }
-        }
-        Ok(self.score(mixes, Some(first), first.total())?.swap_remove(0))
+            .filter(move |step| step.name == name && !step.removes && !self.vetoed.contains(step))
     }
 
-    /// Each step is held to `best` itself, so that small losses do not add up.
-    fn simplify(&mut self, best: &Scored, mut others: Vec<Candidate>) -> Result<Candidate, Failure> {
-        let (mut simplest, few) = (best.candidate.clone(), self.few());
-        let is_as_good = |other: &Scored| {
-            let is_close = |(other, best): (&f64, &f64)| *other <= (1.0 + AS_GOOD[1]) * best + few;
-            other.total() <= best.total() || other.bad.iter().zip(&best.bad).all(is_close)
-        };
-        loop {
-            let own = simplest.ingredients();
-            let plainer = self
-                .menu
+    /// The best that does no harm of the usual defences, the scenario's own rows and today's.
+    fn start(&mut self) -> Result<Candidate, Failure> {
+        let brief = self.judge.brief;
+        let mut usual = brief.required.clone();
+        for name in USUAL.into_iter().filter(|name| !brief.today.has(name)) {
+            let is_taken =
+                |step: &&Step| brief.today.setup.strategy.techniques.each().any(|(own, _)| step.is_rival_of(own));
+            let grown = self.choices(name).filter(|step| !is_taken(step)).map(|step| usual.with(step)).collect_vec();
+            usual = grown.into_iter().find(|grown| self.judge.is_within_bounds(grown)).unwrap_or(usual);
+        }
+        (self.on_better)(&usual);
+        let mut best = if self.judge.objections(&usual)?.is_harmless() { usual } else { brief.required.clone() };
+        let mut known = self.judge.in_every_fault(&best, f64::INFINITY)?;
+        for other in &brief.listed {
+            let is_open = other
+                .steps()
                 .iter()
-                .filter(|each| own.iter().any(|own| own.is_rival_of(each)))
-                .map(|each| simplest.with(each));
-            let simpler = own.iter().map(|each| simplest.without(each)).chain(plainer).chain(others.drain(..));
-            let simpler = simpler.filter(|other| other.complexity() < simplest.complexity()).collect_vec();
-            let scored = self.score(simpler, Some(best), (1.0 + AS_GOOD[0]) * best.total() + few)?;
-            match scored.into_iter().filter(is_as_good).min_by_key(|each| each.candidate.complexity()) {
-                Some(next) => simplest = next.candidate,
-                None => return Ok(simplest),
+                .all(|step| !self.vetoed.contains(step) && (step.removes || brief.bounds.allows(step.name)));
+            if is_open
+                && self.judge.is_within_bounds(other)
+                && let Some(better) = self.better(other, &known)?
+            {
+                (best, known) = (other.clone(), better);
             }
         }
+        Ok(best)
     }
 
-    fn few(&self) -> f64 {
-        FEW.0.max(FEW.1 * most_requests(&self.adviser.scenario.plain)) * self.seeds().count() as f64
+    /// Its runs, if it loses less in all than `best` and does no harm. It is given up at the first fault that settles that.
+    fn better(&mut self, candidate: &Candidate, best: &Entrant) -> Result<Option<Entrant>, Failure> {
+        let mut left = best.total();
+        let worst_first =
+            best.faults.iter().sorted_by_key(|&&fault| (fault.is_whole(), Reverse(best.lost(fault) as u64)));
+        for some in worst_first.collect_vec().chunks(2) {
+            let wanted = some
+                .iter()
+                .map(|&&fault| self.judge.want(candidate, fault).up_to(left * self.seeds(fault)))
+                .collect_vec();
+            left -= self.judge.runs.get(wanted)?.iter().map(|runs| score::lost(runs.as_ref())).sum::<f64>();
+            if left.is_nan() || left <= 0.0 {
+                return Ok(None);
+            }
+        }
+        let runs = self.judge.in_every_fault(candidate, f64::INFINITY)?;
+        Ok(self.judge.objections(candidate)?.is_harmless().then_some(runs))
     }
 
-    /// Those of `candidates` that are within the bounds and not above `bar`, the best first.
-    fn score(&mut self, candidates: Vec<Candidate>, guide: Option<&Scored>, bar: f64) -> Result<Vec<Scored>, Failure> {
-        let (scenario, bounds) = (&self.faults[0].scenario, self.adviser.bounds);
-        let is_fresh =
-            |each: &Candidate| each.setup(scenario).is_some_and(|setup| bounds.keeps_fresh(&setup, &scenario.plain));
-        let candidates = candidates.into_iter().unique_by(Candidate::lines).filter(is_fresh).collect_vec();
-        let worst_first = |&fault: &usize| std::cmp::Reverse(guide.map_or(0, |guide| guide.bad[fault] as u64));
-        let order = (0..self.faults.len()).sorted_by_key(worst_first).collect_vec();
-        let is_open = |candidate: &&Candidate| match self.known.get(&candidate.lines()) {
-            Some(Known::Above(passed)) => *passed < bar,
-            known => known.is_none(),
-        };
-        let attempt = |candidate: &Candidate| {
-            Ok(Attempt {
-                candidate: candidate.clone(),
-                faults: self.faults.clone(),
-                order: order.clone(),
-                seeds: self.seeds(),
-                bar,
-            })
-        };
-        let attempts = candidates.iter().filter(is_open).map(attempt).collect_vec();
-        self.adviser.workers.map_in_order(
-            attempts.len() as u64,
-            attempts.into_iter(),
-            Attempt::run,
-            |(candidate, known)| {
-                self.known.insert(candidate.lines(), known);
-                Ok(())
-            },
-        )?;
-        let scored = candidates.into_iter().filter_map(|candidate| match self.known[&candidate.lines()].clone() {
-            Known::Score(bad) => Some(Scored { candidate, bad }),
-            Known::Above(_) => None,
+    fn seeds(&self, fault: Fault) -> f64 {
+        self.judge.seeds[fault].clone().count() as f64
+    }
+
+    /// Drops each step, or its settings, unless it earns its place or the bounds need it. The most complex go first.
+    fn prune(&mut self, mut best: Candidate) -> Result<Candidate, Failure> {
+        for step in best.clone().steps().iter().sorted_by_key(|step| Reverse(step.complexity())) {
+            let plainest = self.choices(step.name).next().filter(|plainest| plainest.complexity() < step.complexity());
+            for simpler in
+                [Some(best.without(step.name)), plainest.map(|plainest| best.with(plainest))].into_iter().flatten()
+            {
+                if self.judge.is_within_bounds(&simpler) && self.is_as_good(&simpler, &best, step)? {
+                    best = simpler;
+                    break;
+                }
+            }
+        }
+        Ok(best)
+    }
+
+    fn is_as_good(&mut self, simpler: &Candidate, best: &Candidate, step: &Step) -> Result<bool, Failure> {
+        let with = self.judge.in_every_fault(best, f64::INFINITY)?;
+        if self.judge.witness(&with, simpler, &likely_witnesses(step, &with))?.is_some() {
+            return Ok(false);
+        }
+        let (before, after) = (self.judge.objections(best)?, self.judge.objections(simpler)?);
+        Ok((after.is_harmless() || !before.is_harmless()) && after.failed_checks.len() <= before.failed_checks.len())
+    }
+
+    fn changes(&mut self, best: &Candidate) -> Vec<Change> {
+        let menu = &self.judge.brief.menu;
+        let single = menu.iter().filter(|step| !best.steps().contains(step)).map(|step| vec![step.clone()]);
+        let undone = best.steps().iter().filter(|step| !step.removes).map(|step| vec![Step::removing(step.name)]);
+        let lacks = |name| !best.adds(name) && !self.judge.brief.today.has(name);
+        let pairs = PAIRS.into_iter().filter(|[_, second]| lacks(second)).flat_map(|[first, second]| {
+            self.choices(first)
+                .take(2)
+                .cartesian_product(self.choices(second).take(1))
+                .map(|(a, b)| vec![a.clone(), b.clone()])
         });
-        let within = scored.filter(|each| each.total() <= bar);
-        Ok(within.sorted_by_key(|each| (each.total() as u64, each.candidate.complexity())).collect())
+        let changes = single.chain(undone).chain(pairs).collect_vec();
+        changes.into_iter().filter_map(|change| self.within_bounds(best, change)).collect()
     }
+
+    /// With a shorter stale window, if the change needs one.
+    fn within_bounds(&mut self, best: &Candidate, change: Change) -> Option<Change> {
+        let may_shorten = change[0].name == "jitter" && (best.adds("swr") || self.judge.brief.today.has("swr"));
+        let shortened = self
+            .choices("swr")
+            .filter(|_| may_shorten)
+            .map(|swr| [change.clone(), vec![swr.clone()]].concat())
+            .collect_vec();
+        [change]
+            .into_iter()
+            .chain(shortened)
+            .find(|change| self.judge.is_within_bounds(&self.judge.brief.today.changed(best, change)))
+    }
+
+    /// Those that save anything, or bring a check nearer to holding.
+    fn try_out(&mut self, best: &Candidate, changes: Vec<Change>) -> Result<Vec<Prospect>, Failure> {
+        let changes = changes
+            .into_iter()
+            .filter(|change| self.judge.is_within_bounds(&self.judge.brief.today.changed(best, change)))
+            .collect_vec();
+        let mut prospects =
+            changes.into_iter().map(|change| Prospect { change, saved: 0.0, earns_its_place: false }).collect_vec();
+        if self.try_for_checks(best, &mut prospects)? {
+            return Ok(prospects.into_iter().filter(|each| each.earns_its_place).collect());
+        }
+        let base = self.judge.in_every_fault(best, f64::INFINITY)?;
+        let by_loss =
+            base.faults.iter().copied().sorted_by_key(|&fault| (fault.is_whole(), Reverse(base.lost(fault) as u64)));
+        let mut open = by_loss
+            .clone()
+            .filter(|&fault| base.runs[fault].as_ref().is_none_or(score::has_room_for_a_step))
+            .collect_vec();
+        if open.is_empty() {
+            // Only to say what the next step would have saved.
+            open.extend(by_loss.take(1).filter(|&fault| base.lost(fault) > 0.0));
+        }
+        let (windows, whole): (Vec<_>, Vec<_>) = open.into_iter().partition(|fault| !fault.is_whole());
+        let was_tried = self.try_in(best, &base, &mut prospects.iter_mut().collect_vec(), &windows)?;
+        // The whole scenario is long. Of the settings that the windows could compare, only the best goes on to it.
+        let name = |each: &Prospect| each.change.iter().map(|step| (step.name, step.removes)).collect_vec();
+        let by_gain =
+            prospects.iter_mut().zip(was_tried).sorted_by_key(|(each, _)| Reverse(each.saved as u64)).enumerate();
+        let finalists = by_gain.unique_by(|(place, (each, was_tried))| (name(each), (!was_tried).then_some(*place)));
+        self.try_in(best, &base, &mut finalists.map(|(_, (each, _))| each).collect_vec(), &whole)?;
+        Ok(prospects.into_iter().filter(|each| each.saved > 0.0).collect())
+    }
+
+    /// Says of each whether any of the faults was worth a run.
+    fn try_in(
+        &mut self,
+        best: &Candidate,
+        base: &Entrant,
+        prospects: &mut [&mut Prospect],
+        faults: &[Fault],
+    ) -> Result<Vec<bool>, Failure> {
+        let is_worth_a_run = |&(place, &fault): &(usize, &Fault)| {
+            base.runs[fault].as_ref().is_none_or(|without| may_help(&prospects[place].change[0], fault, without))
+        };
+        let pairs = (0..prospects.len()).cartesian_product(faults).filter(is_worth_a_run).collect_vec();
+        let want = |&(place, &fault): &(usize, &Fault)| {
+            self.judge
+                .want(&self.judge.brief.today.changed(best, &prospects[place].change), fault)
+                .up_to(base.lost(fault) * self.seeds(fault))
+        };
+        let results = self.judge.runs.get(pairs.iter().map(want).collect_vec())?;
+        for (&(place, &fault), runs) in pairs.iter().zip(results) {
+            let (prospect, Some(runs)) = (&mut prospects[place], runs) else { continue };
+            let saved = (base.lost(fault) - score::lost(Some(&runs))).max(0.0);
+            prospect.saved += saved;
+            prospect.earns_its_place |= score::earns_its_place(base.runs[fault].as_ref(), &runs);
+        }
+        Ok((0..prospects.len()).map(|place| pairs.iter().any(|(own, _)| *own == place)).collect())
+    }
+
+    /// While a check fails, that comes before any saving. Says whether one does.
+    fn try_for_checks(&mut self, best: &Candidate, prospects: &mut [Prospect]) -> Result<bool, Failure> {
+        let shortfall = self.judge.objections(best)?.shortfall();
+        if shortfall == 0.0 {
+            return Ok(false);
+        }
+        let candidates = prospects.iter().map(|each| self.judge.brief.today.changed(best, &each.change)).collect_vec();
+        let wanted = candidates
+            .iter()
+            .cartesian_product(Fault::EVERYDAY)
+            .map(|(candidate, fault)| self.judge.want(candidate, fault));
+        self.judge.runs.get(wanted.collect_vec())?;
+        for (prospect, candidate) in prospects.iter_mut().zip(&candidates) {
+            let objections = self.judge.objections(candidate)?;
+            prospect.saved = shortfall - objections.shortfall();
+            prospect.earns_its_place = objections.is_harmless() && prospect.saved > 0.1;
+        }
+        Ok(true)
+    }
+
+    /// Takes prospects out of the list, the best first, until one is better over all the faults.
+    fn take_best(&mut self, best: &Candidate, prospects: &mut Vec<Prospect>) -> Result<Option<Candidate>, Failure> {
+        prospects.retain(|each| each.earns_its_place && each.change.iter().all(|step| !self.vetoed.contains(step)));
+        let (base, is_for_checks) =
+            (self.judge.in_every_fault(best, f64::INFINITY)?, self.judge.objections(best)?.shortfall() > 0.0);
+        while let Some(most) = prospects.iter().map(|each| each.saved).reduce(f64::max) {
+            let rank = |each: &Prospect| {
+                (
+                    each.saved < AS_GOOD * most,
+                    each.change.iter().map(Step::complexity).sum::<usize>(),
+                    Reverse(each.saved as u64),
+                )
+            };
+            let place = prospects.iter().position_min_by_key(|each| rank(each)).expect("there is one");
+            let candidate = self.judge.brief.today.changed(best, &prospects.remove(place).change);
+            if is_for_checks
+                || (self.better(&candidate, &base)?.is_some() && self.judge.objections(&candidate)?.shortfall() == 0.0)
+            {
+                return Ok(Some(candidate));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The faults in which a step might be missed, the likeliest and the quickest first.
+pub fn likely_witnesses(step: &Step, with: &Entrant) -> Vec<Fault> {
+    // What a step has prevented is not there to be seen with it.
+    let is_hidden = ["retry-budget", "shed", "db-queue"].contains(&step.name);
+    let may_show =
+        |fault: &Fault| is_hidden || with.runs[*fault].as_ref().is_some_and(|runs| may_help(step, *fault, runs));
+    let rank = |fault: &Fault| (fault.is_whole(), !fault.takes_entries(), *fault != Fault::DeadDatabase);
+    with.faults.iter().copied().filter(may_show).sorted_by_key(rank).collect()
 }

@@ -27,9 +27,12 @@ pub struct Point {
     pub db_queries: Option<Peak>,
     pub p99: Option<Peak>,
     pub error_rate: Option<Peak>,
+    /// The share of requests that failed or exceeded the SLO.
+    pub bad_rate: Option<Peak>,
 }
 
 /// One strategy, or a probe's target, over all its runs.
+#[derive(Clone)]
 pub struct Contender {
     pub setup: Arc<Setup>,
     /// The setup's name.
@@ -83,7 +86,7 @@ impl Results {
             }
         }
         if self.contenders.last().is_none_or(|last| last.label != label) {
-            let points = thin(&timeline, self.seconds_per_point());
+            let points = Point::all(&timeline);
             self.contenders.push(Contender {
                 setup,
                 label: label.clone(),
@@ -105,27 +108,31 @@ impl Results {
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
         self.contenders.iter().flat_map(|contender| contender.runs.iter().map(|(row, _)| row))
     }
-
-    pub fn seconds_per_point(&self) -> u32 {
-        self.scenario.fields.duration.seconds_begun().div_ceil(POINTS)
-    }
 }
 
-fn thin(timeline: &Timeline, seconds_per_point: u32) -> Vec<Point> {
-    let mut points = vec![Point::default(); timeline.length.div_ceil(seconds_per_point) as usize];
-    for Second { second, begun, activity } in timeline.seconds().take(timeline.length as usize) {
-        let point = &mut points[(second / seconds_per_point) as usize];
-        let raise = |peak: &mut Option<Peak>, value: f64| {
-            if peak.is_none_or(|peak| value > peak.value) {
-                *peak = Some(Peak { value, second });
-            }
-        };
-        raise(&mut point.db_load, activity.db_peak_load.into());
-        raise(&mut point.db_queries, activity.db_queries as f64);
-        if begun.requests > 0 {
-            raise(&mut point.p99, begun.p99.as_millis());
-            raise(&mut point.error_rate, begun.failed as f64 / begun.requests as f64);
-        }
+impl Point {
+    pub fn seconds_in_each(seconds: u32) -> u32 {
+        seconds.div_ceil(POINTS)
     }
-    points
+
+    pub fn all(timeline: &Timeline) -> Vec<Self> {
+        let seconds_per_point = Self::seconds_in_each(timeline.length);
+        let mut points = vec![Point::default(); timeline.length.div_ceil(seconds_per_point) as usize];
+        for Second { second, begun, activity } in timeline.seconds().take(timeline.length as usize) {
+            let point = &mut points[(second / seconds_per_point) as usize];
+            let raise = |peak: &mut Option<Peak>, value: f64| {
+                if peak.is_none_or(|peak| value > peak.value) {
+                    *peak = Some(Peak { value, second });
+                }
+            };
+            raise(&mut point.db_load, activity.db_peak_load.into());
+            raise(&mut point.db_queries, activity.db_queries as f64);
+            if begun.requests > 0 {
+                raise(&mut point.p99, begun.p99.as_millis());
+                raise(&mut point.error_rate, begun.failed as f64 / begun.requests as f64);
+                raise(&mut point.bad_rate, begun.bad as f64 / begun.requests as f64);
+            }
+        }
+        points
+    }
 }

@@ -164,7 +164,9 @@ async fn play(servers: Servers<Box<dyn Store>, AnyEngine>, inbox: &mut Inbox<New
         News::Replied(ticket, reply) => servers.receive_reply(ticket, reply),
         News::QueryEnded(query, succeeded) => {
             if let Some(job) = servers.world.end_query(query) {
-                servers.world.recorder.db_failed += u64::from(!succeeded);
+                if !succeeded {
+                    servers.world.recorder.query_failed(query.key);
+                }
                 servers.query_ended(job, if succeeded { Ok(query.value.into()) } else { Err(Error::QueryTimedOut) });
             }
         }

@@ -22,6 +22,11 @@ pub struct Evidence {
     pub overload: Workload,
     /// For each key group, the queries made before time 0.
     pub prewarmed: Vec<u64>,
+    /// For each key group: its part of `db_failed`, and its `max_staleness`.
+    pub failed_queries: Vec<u64>,
+    pub stalest: Vec<Time>,
+    /// The nanoseconds that closed-loop clients spent waiting, and so not thinking, within `duration`.
+    pub clients_waited: f64,
     /// Local hits on a value that had been invalidated.
     pub outdated_local_hits: u64,
     /// Attempts that the client gave up on.

@@ -175,8 +175,9 @@ impl<E: Engine> World<E> {
             answers.outdated_local += u64::from(served.via == Via::LocalTier);
         }
         answers.fallbacks += u64::from(served.via == Via::Fallback);
-        if served.stale_by > answers.max_staleness {
-            answers.max_staleness = served.stale_by;
+        if served.stale_by > Time::ZERO {
+            let stalest = &mut self.recorder.evidence.stalest[request.key.group as usize];
+            *stalest = served.stale_by.max(*stalest);
         }
         self.end_request(request, at, true, blame);
     }
@@ -223,6 +224,7 @@ impl<E: Engine> World<E> {
         self.clients.open -= 1;
         self.clients.last_outcome = self.clients.last_outcome.max(at);
         if request.think > Time::ZERO {
+            self.recorder.evidence.clients_waited += (at.min(self.setup.fields.duration) - request.began).as_nanos();
             self.clients.arrivals.expect(at + request.think);
         }
     }

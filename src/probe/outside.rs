@@ -142,7 +142,9 @@ impl Outside {
         let (now, group) = (self.world.now(), self.group(key));
         let is_stored_for = (!has_failed && group.is_cached()).then_some(group.ttl);
         self.world.end_query_elsewhere(key);
-        self.world.recorder.db_failed += u64::from(has_failed);
+        if has_failed {
+            self.world.recorder.query_failed(key);
+        }
         if let Some((expiry, ttl)) = self.expiry_of(key).zip(is_stored_for) {
             expiry.answered(now, ttl);
         }

@@ -10,6 +10,8 @@ pub enum Block {
     Table(Table),
     /// Sentences in which backticks mark settings.
     Bullets(Vec<String>),
+    /// The same, numbered.
+    Steps(Vec<String>),
     /// Lines in a fixed-width font.
     Drawing(Vec<(String, Tone)>),
 }

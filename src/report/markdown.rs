@@ -11,6 +11,9 @@ pub fn render(blocks: &[Block]) -> String {
         Block::Text(text, tone) => cell(&Cell::new(text, *tone)),
         Block::Table(table) => draw_table(&table.starred()),
         Block::Bullets(items) => items.iter().map(|item| format!("- {}", with_code(item))).join("\n"),
+        Block::Steps(items) => {
+            (1..).zip(items).map(|(number, item)| format!("{number}. {}", with_code(item))).join("\n")
+        }
         Block::Drawing(lines) => lines.iter().map(|(line, _)| format!("    {}", printable(line))).join("\n"),
     };
     blocks.iter().map(draw).join("\n\n") + "\n"

@@ -1,7 +1,6 @@
 //! Formatting only. A report is a list of [`Block`]s, which the terminal, Markdown and HTML each draw.
 
 pub mod advice;
-pub mod advice_files;
 pub mod capacity;
 mod document;
 pub mod drill;

@@ -2,7 +2,7 @@
 
 use super::log_axis::{LogAxis, log_height};
 use super::{Block, Tone};
-use crate::experiment::{Contender, Results};
+use crate::experiment::{Contender, Point, Results};
 use crate::metrics::Metric;
 use crate::units::Time;
 use crate::units::words::grouped;
@@ -74,8 +74,8 @@ pub fn blocks(results: &Results) -> Vec<Block> {
 
 /// The highest load in the seconds that a column covers.
 fn peak_load(results: &Results, contender: &Contender, column: usize) -> f64 {
-    let (seconds, per_point) =
-        (results.scenario.fields.duration.seconds_begun() as usize, results.seconds_per_point() as usize);
+    let seconds = results.scenario.fields.duration.seconds_begun();
+    let (seconds, per_point) = (seconds as usize, Point::seconds_in_each(seconds) as usize);
     let [first, end] = [column, column + 1].map(|edge| edge * seconds / COLUMNS / per_point);
     let end = if column + 1 == COLUMNS { contender.points.len() } else { end.max(first + 1) };
     contender.points[first..end].iter().filter_map(|point| Some(point.db_load?.value)).fold(0.0, f64::max)

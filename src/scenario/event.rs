@@ -14,48 +14,48 @@ use toml::Value;
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct EventFields {
-    at: When,
+    pub at: When,
     /// With at = "expiry": it starts this much earlier.
-    before: Option<Time>,
-    kind: Kind,
+    pub before: Option<Time>,
+    pub kind: Kind,
     /// surge, cache-outage, db-slowdown, db-outage, query-hang, server-crash: how long it lasts. By default, for ever.
     #[serde(rename = "for")]
     #[schemars(transform = not_zero)]
-    lasts: Option<Time>,
+    pub lasts: Option<Time>,
     /// burst, surge, flush: the key group. By default all, by weight.
     /// query-hang: the same, and by default the first.
-    keys: Option<String>,
+    pub keys: Option<String>,
     /// burst: how many requests.
-    requests: Option<Count>,
+    pub requests: Option<Count>,
     /// burst: they are evenly spaced over this. By default 0s.
-    over: Option<Time>,
+    pub over: Option<Time>,
     /// burst: if true, each request is for the next key, from the hottest on, as a crawler's are.
-    scan: Option<bool>,
+    pub scan: Option<bool>,
     /// surge: extra arrivals a second.
-    rate: Option<Number>,
+    pub rate: Option<Number>,
     /// surge: the rate rises linearly over this. By default 0s.
-    ramp: Option<Time>,
+    pub ramp: Option<Time>,
     /// flush, cache-outage: the share of keys, always with the hottest among them. By default 100%.
-    share: Option<Share>,
+    pub share: Option<Share>,
     /// flush: if true, the entries expire, and stay.
     /// db-outage: if true, under `probe` only queries fail, and connections and logins still work.
-    soft: Option<bool>,
+    pub soft: Option<bool>,
     /// cache-outage: how long a failing operation takes, or "unlimited" for a hang. By default, the usual latency.
     /// db-outage: how long a new query takes to fail. By default 0s.
-    latency: Option<Limit<Delay>>,
+    pub latency: Option<Limit<Delay>>,
     /// db-slowdown: how many times slower.
     #[schemars(transform = not_zero)]
-    factor: Option<Number>,
+    pub factor: Option<Number>,
     /// server-crash, hang-up: how many servers or clients. By default 1.
     #[schemars(transform = not_zero)]
-    count: Option<Count>,
+    pub count: Option<Count>,
     /// deploy: the time from one batch to the next.
-    every: Option<Time>,
+    pub every: Option<Time>,
     /// deploy: servers in a batch. By default 1.
     #[schemars(transform = not_zero)]
-    batch: Option<Count>,
+    pub batch: Option<Count>,
     /// deploy: how long a batch takes no new attempt. By default 0s.
-    down: Option<Time>,
+    pub down: Option<Time>,
 }
 
 /// When an event starts.
@@ -150,6 +150,12 @@ impl Event {
 }
 
 impl EventFields {
+    /// With every other field left out.
+    pub fn new(kind: Kind, at: Time) -> Self {
+        let (kind, at) = (kind.to_string(), at.to_string());
+        toml::toml! { kind = kind at = at }.try_into().expect("those are all that an event must have")
+    }
+
     /// Errors name their field alone; the caller adds which event.
     pub fn check(&self, fields: &Fields) -> Result<Event, FieldError> {
         let names: Vec<&str> = fields.keys.iter().map(|group| group.name.as_str()).collect();

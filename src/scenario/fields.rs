@@ -1,7 +1,7 @@
 //! The tables of a scenario file, with their defaults. The doc comments become the JSON Schema's descriptions.
 
 use super::event::EventFields;
-use super::replay::{Log, Replay};
+use super::replay::{FROM_LOG, Log, Replay};
 use super::{Band, Route, variants};
 use crate::strategy::{Settings, Strategy};
 use crate::units::words::counted;
@@ -60,6 +60,19 @@ pub struct Fields {
 }
 
 impl Fields {
+    /// As a file would have them, with each `hit_ratio` turned into its `zipf`.
+    pub fn into_values(mut self) -> toml::Table {
+        for group in &mut self.keys {
+            (group.zipf, group.hit_ratio) = (Some(Number(group.zipf())), None);
+        }
+        let mut values = toml::Table::try_from(&self).expect("every field has a TOML form");
+        let groups = values["keys"].as_array_mut().filter(|_| self.clients.log.is_some()).into_iter().flatten();
+        for group in groups.filter_map(toml::Value::as_table_mut) {
+            group.retain(|field, _| !FROM_LOG.contains(&field));
+        }
+        values
+    }
+
     /// How many queries run at full speed at once, and in words what sets that.
     pub fn database_room(&self) -> (u64, String) {
         let Self { database, servers, .. } = self;
@@ -171,7 +184,7 @@ pub struct KeyGroup {
     pub weight: Number,
     #[serde(default)]
     pub start: Start,
-    /// With a warm start: what is left of the TTL at time 0. By default, all of it.
+    /// What is left of the TTL at time 0: of all keys with a warm start, and of the hottest with a staggered one.
     pub expires_in: Option<Time>,
     /// If false, the keys are never in the cache.
     #[serde(default = "yes")]

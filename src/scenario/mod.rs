@@ -22,7 +22,7 @@ mod variants;
 
 pub use effect::{CacheFault, DatabaseFault, Effect, FailsAfter, Rush, ServerFault};
 pub use error::ScenarioError;
-pub use event::{Event, Kind, When};
+pub use event::{Event, EventFields, Kind, When};
 pub use fields::{
     ChangedRows, Fields, KeyGroup, LocalTier, OnCancel, OnInvalidate, OnTimeout, Routing, Scope, Start, Traffic,
 };
@@ -39,7 +39,6 @@ pub use validate::most_requests;
 
 use crate::gate::Rule;
 use crate::metrics::Gap;
-use crate::units::Number;
 use crate::units::words::{listed, quoted};
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -110,19 +109,11 @@ impl Scenario {
         if !self.is_probed {
             fields.strategies = Some(self.strategies().map(String::from).collect());
         }
-        for group in &mut fields.keys {
-            (group.zipf, group.hit_ratio) = (Some(Number(group.zipf())), None);
-        }
         // A cache in each server has no one default: its locks are slower than its entries.
         if fields.cache.scope == Scope::Shared && fields.variants.is_empty() {
             fields.cache.latency = Some(fields.cache.latency());
         }
-        let mut values = toml::Table::try_from(&fields).expect("every field has a TOML form");
-        let groups = values["keys"].as_array_mut().filter(|_| fields.clients.log.is_some()).into_iter().flatten();
-        for group in groups.filter_map(toml::Value::as_table_mut) {
-            group.retain(|field, _| !replay::FROM_LOG.contains(&field));
-        }
-        values
+        fields.into_values()
     }
 
     pub(crate) fn seeds(&self) -> std::ops::Range<u64> {
@@ -158,11 +149,6 @@ impl Scenario {
     /// The file's text, and its values after `--set`.
     pub(crate) fn as_written(&self) -> (&str, &toml::Table) {
         (self.source.text(), &self.given)
-    }
-
-    /// Those values, with each `hit_ratio` turned into its `zipf`, and a log's `duration` written out.
-    pub(crate) fn values_with_popularity_held(&self) -> toml::Table {
-        self.plain.pin_worked_out(&self.given).expect("that was done once to make this scenario")
     }
 
     /// The setup of a variant with these lines; `None` if it is not valid here.

@@ -149,7 +149,8 @@ impl Setup {
             Effect::Servers(_) => self.fields.cache.scope == Scope::PerServer,
             Effect::Traffic(_) | Effect::HangUp(_) | Effect::Database(_) => false,
         });
-        let expires = group.start != Start::Warm || group.first_expiry() - sooner < self.fields.duration;
+        let is_timed = group.start == Start::Warm || (group.expires_in.is_some() && group.count.0 == 1);
+        let expires = !is_timed || group.first_expiry() - sooner < self.fields.duration;
         let is_read = group.weight.0 > 0.0 || self.events.iter().any(is_named);
         is_read
             && (lost

@@ -230,7 +230,7 @@ impl Setup {
     }
 
     /// At this many requests a second in all.
-    pub(super) fn steady_groups(&self, rate: f64) -> Vec<SteadyGroup> {
+    pub fn steady_groups(&self, rate: f64) -> Vec<SteadyGroup> {
         let (demands, bands) = (Demand::all(self, rate), self.fields.keys.iter().map(KeyGroup::bands).collect_vec());
         let limit = idle_limit_with(self, &demands, &bands);
         let of_group = |(demand, bands): (&Demand, &Vec<Band>)| {

@@ -2,7 +2,10 @@
 
 use super::error::{FieldError, above_zero, in_range};
 use super::fields::{Cache, Clients};
-use super::{Effect, Fields, KeyGroup, Rush, Scope, ServerFault, Setup, Start, Traffic, When, limits, replay, steady};
+use super::{
+    Effect, Event, Fields, KeyGroup, Replay, Rush, Scope, ServerFault, Setup, Start, Traffic, When, limits, replay,
+    steady,
+};
 use crate::strategy::Techniques;
 use crate::units::words::{grouped, quoted};
 use crate::units::{Count, Limit, Number, Time};
@@ -83,10 +86,7 @@ pub fn tables(given: &toml::Table) -> Result<Setup, FieldError> {
     count("variants", Count(fields.variants.len() as u64), 0, limits::VARIANTS)?;
 
     count("events", Count(fields.events.len() as u64), 0, limits::LIST)?;
-    let events = fields.events.iter().enumerate();
-    let events = events.map(|(index, event)| event.check(&fields).map_err(|error| error.within("events", index)));
-    let events = events.try_collect()?;
-    let unfitted = Setup::new(fields.clone(), traffic.clone(), events);
+    let unfitted = Setup::new(fields.clone(), traffic.clone(), events(&fields)?);
     if fields.keys.iter().all(|group| group.hit_ratio.is_none()) {
         return Ok(unfitted);
     }
@@ -94,6 +94,32 @@ pub fn tables(given: &toml::Table) -> Result<Setup, FieldError> {
         group.zipf = Some(Number(zipf));
     }
     Ok(Setup::new(fields, traffic, unfitted.events.to_vec()))
+}
+
+fn events(fields: &Fields) -> Result<Vec<Event>, FieldError> {
+    let events = fields.events.iter().enumerate();
+    events.map(|(index, event)| event.check(fields).map_err(|error| error.within("events", index))).try_collect()
+}
+
+impl Setup {
+    /// The same strategy with another amount of traffic, other events or another start. The error says why that is not valid.
+    pub fn changed(&self, change: impl FnOnce(&mut Fields)) -> Result<Self, String> {
+        let mut fields = (*self.fields).clone();
+        change(&mut fields);
+        let checked = || {
+            let traffic = match self.replay().zip(fields.clients.log.as_ref()) {
+                Some((replay, log)) => {
+                    Traffic::Log(Replay { warmup: log.warmup, speed: log.speed.0, ..replay.clone() })
+                }
+                None => traffic(&mut fields, &toml::Table::new())?,
+            };
+            run_length("duration", fields.duration)?;
+            let (events, strategy, variation) = (events(&fields)?, self.strategy.clone(), self.variation.clone());
+            let setup = Self { strategy, variation, ..Self::new(fields, traffic, events) };
+            whole(&setup).map(|()| setup)
+        };
+        checked().map_err(|error| error.message)
+    }
 }
 
 fn check_settings(techniques: &Techniques, ttls: &[(&str, Time)]) -> Result<(), FieldError> {
@@ -182,9 +208,10 @@ fn key_group(group: &KeyGroup) -> Result<(), FieldError> {
         cache_control(directives, group.missing).map_err(|cause| FieldError::new("cache_control", cause))?;
     }
     match group.expires_in {
-        Some(_) if group.start != Start::Warm => {
-            Err(FieldError::new("expires_in", "needs `start = \"warm\"`: remove one of them"))
-        }
+        Some(_) if group.start == Start::Cold => Err(FieldError::new(
+            "expires_in",
+            "with `start = \"cold\"` there is no entry to expire: remove one of them",
+        )),
         Some(left) if left > group.ttl => {
             Err(FieldError::new("expires_in", format!("{left} is more than the whole TTL ({})", group.ttl)))
         }
@@ -242,11 +269,12 @@ pub fn whole(setup: &Setup) -> Result<(), FieldError> {
     )?;
     for (index, event) in setup.events.iter().enumerate().filter(|(_, event)| event.at == When::Expiry) {
         let group = &keys[event.group.unwrap_or(0)];
-        let (name, delayed) = (quoted(&group.name), techniques.ttl_bounds(group.ttl).1 - group.ttl);
+        let (name, is_warm) = (quoted(&group.name), group.start == Start::Warm);
+        let delayed = if is_warm { techniques.ttl_bounds(group.ttl).1 - group.ttl } else { Time::ZERO };
         let latest = group.first_expiry() + delayed;
         let problem = if !group.starts_cached() {
             format!("{name} is not in the cache at the start, so it has no expiry: give a time such as \"0s\"")
-        } else if latest >= *duration && group.start == Start::Warm {
+        } else if latest >= *duration && (is_warm || group.expires_in.is_some()) {
             let (when, why) = (
                 latest.rounded(),
                 if delayed > Time::ZERO { format!(" with {}", setup.name()) } else { String::new() },

@@ -147,7 +147,7 @@ fn random_scenario(seed: u64) -> Scenario {
         }
         text += &format!(
             "[[keys]]\nname = '{name}'\n{}\n",
-            dice.one("||start = 'cold'|start = 'staggered'|expires_in = '0s'|expires_in = '50ms'")
+            dice.one("||start = 'cold'|start = 'staggered'|expires_in = '0s'|expires_in = '50ms'|start = 'staggered'\nexpires_in = '50ms'")
         );
         text +=
             &dice.lines(&[("ttl", TTL), ("query", DELAY), ("count", "|5|300"), ("zipf", "|0|2"), ("weight", weights)]);

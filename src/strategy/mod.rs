@@ -20,5 +20,4 @@ pub use pipeline::{LayerList, Pipeline, Verdict};
 pub use refreshing::OnError;
 pub use spec::{Strategy, identity};
 pub use techniques::{Settings, Techniques};
-#[cfg(test)]
 pub use waiting::GiveUp;

@@ -13,6 +13,14 @@ use toml::Value;
 pub struct Rate(Arc<[(Time, f64)]>);
 
 impl Rate {
+    pub fn flat(rate: f64) -> Self {
+        Self([(Time::ZERO, rate)].into())
+    }
+
+    pub fn times(&self, factor: f64) -> Self {
+        Self(self.0.iter().map(|&(at, rate)| (at, rate * factor)).collect())
+    }
+
     /// In rising order of time. There is at least one.
     pub fn points(&self) -> &[(Time, f64)] {
         &self.0
@@ -44,7 +52,7 @@ impl TryFrom<Value> for Rate {
         let table = match value {
             Value::Table(table) if !table.is_empty() && !table.values().any(Value::is_table) => table,
             Value::Table(_) | Value::Array(_) => return Err(SHAPE.into()),
-            flat => return Ok(Self([(Time::ZERO, Number::try_from(flat)?.0)].into())),
+            flat => return Ok(Self::flat(Number::try_from(flat)?.0)),
         };
         let point = |(at, rate): (String, Value)| {
             Ok((at.parse().map_err(|cause| format!("{cause} ({SHAPE})"))?, Number::try_from(rate)?.0))

@@ -24,7 +24,6 @@ pub struct Answers {
     /// Those of them that came from a local tier.
     pub outdated_local: u64,
     pub fallbacks: u64,
-    pub max_staleness: Time,
 }
 
 /// A second whose requests have not all ended.
@@ -88,7 +87,6 @@ pub struct Recorder {
     pub local_hits: u64,
     pub evictions: u64,
     db_duplicates: u64,
-    pub db_failed: u64,
     work: WorkLog,
     pub evidence: Evidence,
 }
@@ -118,9 +116,14 @@ impl Recorder {
             local_hits: 0,
             evictions: 0,
             db_duplicates: 0,
-            db_failed: 0,
             work: WorkLog::new(mean_queries),
-            evidence: Evidence { prewarmed: vec![0; groups], peak_key_loads: vec![0; groups], ..Evidence::default() },
+            evidence: Evidence {
+                prewarmed: vec![0; groups],
+                peak_key_loads: vec![0; groups],
+                failed_queries: vec![0; groups],
+                stalest: vec![Time::ZERO; groups],
+                ..Evidence::default()
+            },
             groups: std::iter::repeat_with(GroupTally::default).take(tallies).collect(),
             bad_requests: 0,
             coverage,
@@ -283,6 +286,10 @@ impl Recorder {
         if let Some(group) = self.groups.get_mut(key.group as usize) {
             group.db_queries += 1;
         }
+    }
+
+    pub fn query_failed(&mut self, key: Key) {
+        self.evidence.failed_queries[key.group as usize] += 1;
     }
 
     #[inline]

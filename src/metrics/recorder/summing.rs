@@ -40,7 +40,7 @@ impl Recorder {
                 self.evidence.prewarmed.iter().sum::<u64>() + activity(|row| row.db_queries).sum::<u64>(),
             ),
             (Metric::DbDuplicates, self.db_duplicates),
-            (Metric::DbFailed, self.db_failed),
+            (Metric::DbFailed, self.evidence.failed_queries.iter().sum()),
             (Metric::DbPeakQps, activity(|row| row.db_queries).fold(0, u64::max)),
             (Metric::DbPeakLoad, activity(|row| row.db_peak_load.into()).fold(0, u64::max)),
             (Metric::CacheOps, activity(|row| row.cache_ops).sum()),
@@ -68,7 +68,7 @@ impl Recorder {
             (Metric::P999, latencies.percentile(999_000)),
             (Metric::Max, latencies.max()),
             (Metric::WorstP99, worst_p99),
-            (Metric::MaxStaleness, Some(self.answers.max_staleness)),
+            (Metric::MaxStaleness, self.evidence.stalest.iter().copied().max()),
         ] {
             summary[metric] = time.map(Time::as_millis);
         }

@@ -187,6 +187,10 @@ impl<'a> StartingEntries<'a> {
         if rank > 1 {
             return expires;
         }
+        if let Some(left) = self.group.expires_in {
+            self.last_read = self.last_read.min(self.group.ttl - left);
+            return left;
+        }
         // The hottest key's expiry is what the run is there to test.
         let sooner = Time((self.first_half.as_nanos() * self.ages.unit()) as i64);
         if expires > self.first_half { sooner } else { expires }

@@ -151,7 +151,7 @@ impl<E: Engine> World<E> {
             return self.send_into_outage(id, pool);
         }
         if must_wait && full_pool.is_none() && database.waiting >= database.most_waiting {
-            self.recorder.db_failed += 1;
+            self.recorder.query_failed(key);
             return Err(Error::DatabaseFull);
         }
         database.load_by_key[key.id as usize] += 1;
@@ -222,7 +222,7 @@ impl<E: Engine> World<E> {
     fn send_into_outage(&mut self, id: JobId, pool: Option<PoolId>) -> Result<(), Error> {
         let (database, ticket) = (&mut self.database, self.jobs.ticket(id));
         let Some(takes) = database.time_to_fail().filter(|&takes| takes > Time::ZERO) else {
-            self.recorder.db_failed += 1;
+            self.recorder.query_failed(self.jobs[id].key);
             return Err(Error::DatabaseDown);
         };
         let job = &mut self.jobs[id];
@@ -295,7 +295,7 @@ impl<E: Engine> World<E> {
         let (key, step, pool) = (job.key, job.step, job.load.pool);
         job.go_to(Step::Layer, self.now);
         self.jobs.void_ticket(id);
-        self.recorder.db_failed += 1;
+        self.recorder.query_failed(key);
         match step {
             Step::Query => return,
             Step::Pool => self.database.waiting_in_pools -= 1,

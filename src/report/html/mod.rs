@@ -1,5 +1,6 @@
 //! Self-contained pages. They use no script, so they also work where a CI server forbids it.
 
+mod advice;
 mod banner;
 mod drill;
 mod glossary;
@@ -9,13 +10,13 @@ mod run;
 mod strips;
 mod sweep;
 
+pub use advice::advice_report;
 pub use banner::withdraw_pass;
 pub use drill::drill_report;
 pub use run::run_report;
 pub use sweep::sweep_report;
 
 use super::{Block, Table, Tone};
-use crate::advice::{ADVISED, Advice};
 use crate::scenario::Scenario;
 use crate::strategy::{Strategy, identity};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -23,11 +24,13 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 /// How many `style.css` has.
 const COLOURS: u64 = 9;
 
-/// A strategy's colour follows from its name alone, so it is the same on every page. Only `none` has the first.
+/// A strategy's colour follows from its name alone, so it is the same on every page. The first is for `none`, and for today's.
 fn colour(name: &str) -> String {
     let name = identity(name);
     let place = match Strategy::DEFAULTS.iter().position(|&usual| identity(usual) == name) {
         Some(place) => place as u64 % COLOURS,
+        None if name == "today" => 0,
+        None if name == crate::advice::ADVISED => 1,
         None => 1 + xxhash_rust::xxh3::xxh3_64(name.as_bytes()) % (COLOURS - 1),
     };
     format!("c{place}")
@@ -48,19 +51,6 @@ fn page(title: &str, body: Markup) -> String {
         }
     }
     .into_string()
-}
-
-pub fn advice_report(scenario: &Scenario, advice: &Advice, blocks: &[Block], command: &str) -> String {
-    let setups = scenario.setups.iter().chain([&advice.advised_in(0).setup]).map(|setup| &**setup);
-    let terms = [
-        (ADVISED.into(), "The defence that this page recommends.".into()),
-        ("fault".into(), "One thing that may go wrong, simulated by itself. A red figure had a bad second.".into()),
-        glossary::metric("bad second", crate::metrics::Metric::BadSeconds),
-        glossary::metric("stale", crate::metrics::Metric::Stale),
-    ];
-    let body =
-        html! { (draw(blocks, &[])) (glossary::draw(scenario, terms, setups)) (reproduction(command, scenario)) };
-    page(scenario.name(), body)
 }
 
 fn reproduction(command: &str, scenario: &Scenario) -> Markup {
@@ -94,6 +84,7 @@ fn draw(blocks: &[Block], strategies: &[&str]) -> Markup {
                 Block::Text(text, tone) => p class=[class(*tone)] { (text) },
                 Block::Table(table) => (draw_table(table, strategies)),
                 Block::Bullets(items) => ul { @for item in items { li { (with_code(item)) } } },
+                Block::Steps(items) => ol { @for item in items { li { (with_code(item)) } } },
                 Block::Drawing(lines) => pre { @for (line, _) in lines { (line) "\n" } },
             }
         }

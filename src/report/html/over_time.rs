@@ -22,17 +22,45 @@ const SERIES: [Series; 4] = [
     ("Errors: share of the requests begun each second", Metric::ErrorRate, |point| point.error_rate),
 ];
 
+/// For the advice: the strategies' names with their runs.
+pub fn load(named: &[(&str, &Contender)]) -> Markup {
+    chart(SERIES[0], named, &[], None)
+}
+
+pub fn losses(named: &[(&str, &Contender)]) -> Markup {
+    chart(
+        ("Requests that failed or were slow", Metric::ErrorRate, |point| point.bad_rate),
+        named,
+        &[],
+        Some(Scale::Share),
+    )
+}
+
+fn chart(
+    (title, metric, peak): Series,
+    named: &[(&str, &Contender)],
+    flags: &[(f64, String)],
+    scale: Option<Scale>,
+) -> Markup {
+    let Some(span) = named.first().map(|(_, contender)| span(contender)) else { return html! {} };
+    let strips =
+        named.iter().map(|&(name, contender)| Strip { name, ..strip(contender, metric, peak, span) }).collect_vec();
+    let (show, scale) = (&|value| metric.show(Some(value)), scale.unwrap_or_else(|| Scale::fitting(&strips)));
+    Chart { title, scale, show, ticks: &ticks(span), flags, is_labelled: false, strips }.render()
+}
+
+fn step(contender: &Contender) -> u32 {
+    Point::seconds_in_each(contender.setup.fields.duration.seconds_begun())
+}
+
+fn span(contender: &Contender) -> Time {
+    Time::start_of(contender.setup.fields.duration.seconds_begun().next_multiple_of(step(contender)))
+}
+
 pub fn draw(results: &Results) -> Markup {
-    let (fields, step) = (&results.scenario.fields, results.seconds_per_point());
-    let span = Time::start_of(fields.duration.seconds_begun().next_multiple_of(step));
-    let usual = usual_contender(results);
-    let (ticks, flags, all_events) = (ticks(span), flags(usual, span), usual.setup.events.len());
-    let chart = |(title, metric, peak): Series| {
-        let strips = results.contenders.iter().map(|contender| strip(contender, metric, peak, span)).collect_vec();
-        let show = &|value| metric.show(Some(value));
-        Chart { title, scale: Scale::fitting(&strips), show, ticks: &ticks, flags: &flags, is_labelled: false, strips }
-            .render()
-    };
+    let (fields, usual) = (&results.scenario.fields, usual_contender(results));
+    let (step, flags, all_events) = (step(usual), flags(usual, span(usual)), usual.setup.events.len());
+    let named = results.contenders.iter().map(|contender| (contender.label.as_str(), contender)).collect_vec();
     html! {
         h2 { "Over time" }
         p.faint {
@@ -46,7 +74,7 @@ pub fn draw(results: &Results) -> Markup {
         @for other in results.contenders.iter().filter(|other| !events(other).eq(events(usual))) {
             p.faint { "With " (other.label) ": " (listed(events(other).map(|(event, start)| describe(event, start, other)).chain(other.setup.events.is_empty().then(|| "no event".into())))) "." }
         }
-        @for series in SERIES { (chart(series)) }
+        @for series in SERIES { (chart(series, &named, &flags, None)) }
     }
 }
 

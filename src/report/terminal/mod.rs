@@ -43,6 +43,12 @@ pub fn render(blocks: &[Block]) -> String {
             Block::Text(text, tone) => lines.extend(prose(text, style(*tone))),
             Block::Table(table) => lines.extend(table::draw(&table.starred())),
             Block::Bullets(items) => lines.extend(items.iter().flat_map(|item| wrap(item, WIDTH, ["- ", "  "]))),
+            Block::Steps(items) => {
+                for (number, item) in (1..).zip(items) {
+                    let number = format!("{number}. ");
+                    lines.extend(wrap(item, WIDTH, [&number, &" ".repeat(number.len())]));
+                }
+            }
             Block::Drawing(drawing) => {
                 lines.extend(drawing.iter().map(|(line, tone)| paint(&printable(line), style(*tone))))
             }

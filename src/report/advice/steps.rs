@@ -1,0 +1,152 @@
+//! The advice's steps in words: what each saves, what was left out, and why `run` picks otherwise.
+
+use super::show;
+use crate::advice::score::{Harm, Suffering};
+use crate::advice::{Advice, Brief, Confirmed, Entrant, FIELD_STEPS, Fault, LeftOut, Reason, Step, spell_line};
+use crate::units::words::{grouped, listed, quoted, significant};
+use itertools::Itertools;
+
+/// What it is called in a list, and what to do.
+fn words(step: &Step) -> (&'static str, &'static str) {
+    match step.name {
+        "mutex" => ("mutex", "Take turns to load a key"),
+        "coalescing" => ("coalescing", "Share one load of a key in each process"),
+        "distributed-lock" => ("distributed-lock", "Load a key under one lock for all processes"),
+        "swr" => ("swr", "Serve the old value while it is loaded again"),
+        "stale-if-error" => ("stale-if-error", "Serve the old value if a load fails or is slow"),
+        "xfetch" => ("xfetch", "Load a busy key again just before it expires"),
+        "jitter" => ("jitter", "Vary each TTL"),
+        "prewarm" => ("prewarm", "Load the hottest keys in advance"),
+        "negative-cache" => ("negative-cache", "Remember that a row does not exist"),
+        "versioned" => ("versioned", "Do not store a value whose row has changed"),
+        "shed" => ("shed", "Turn loads away once too many are under way"),
+        "breaker" => ("breaker", "Stop querying for a while after several failures"),
+        "cache-timeout" => ("a cache timeout", "Give up on a cache that does not answer"),
+        "local-tier" => ("a local tier", "Keep values for a short time in each process"),
+        "soft-invalidation" => ("soft invalidation", "When a row changes, expire its entry and keep it"),
+        "retry-budget" => ("a retry budget", "Limit the clients' retries"),
+        "db-timeout" => ("a query timeout", "Give up on a query that takes too long"),
+        "db-queue" => ("a limit on waiting queries", "Limit the queries that wait for a connection"),
+        other => unreachable!("{other} is not on the menu"),
+    }
+}
+
+/// Such as "add swr and a cache timeout, and remove jitter".
+pub fn summary(brief: &Brief, all: &[Confirmed]) -> String {
+    let verb = |step: &Step| match step.removes {
+        true => "remove",
+        false if brief.today.has(step.name) => "change",
+        false => "add",
+    };
+    let clause = |wanted| {
+        let names = listed(all.iter().filter(|each| verb(&each.step) == wanted).map(|each| words(&each.step).0));
+        (!names.is_empty()).then(|| format!("{wanted} {names}"))
+    };
+    ["add", "change", "remove"].into_iter().filter_map(clause).join(", and ")
+}
+
+/// What to do, in plain words.
+pub fn action(step: &Step) -> String {
+    if step.removes { format!("Do without {}", words(step).0) } else { words(step).1.into() }
+}
+
+/// The same as the scenario spells it.
+pub fn settings(step: &Step) -> String {
+    let is_field = step.name == "soft-invalidation" || FIELD_STEPS.iter().any(|(name, _)| *name == step.name);
+    let own = format!("strategy.{}.", step.name);
+    let lines = step.lines.iter().map(|line| spell_line(line).replacen(&own, "", 1));
+    (!is_field)
+        .then(|| step.name.to_string())
+        .into_iter()
+        .chain(lines)
+        .map(|part| format!("`{part}`"))
+        .enumerate()
+        .map(|(place, part)| match place {
+            0 => part,
+            1 if !is_field => format!(" with {part}"),
+            _ => format!(", {part}"),
+        })
+        .collect()
+}
+
+/// What is lost after each step.
+pub fn totals(advice: &Advice) -> impl Iterator<Item = f64> {
+    advice.steps.iter().dropping_back(1).map(|step| step.after.total()).chain([advice.advised.total()])
+}
+
+pub fn sentences(advice: &Advice) -> Vec<String> {
+    let sentence = |(Confirmed { step, reason, .. }, left): (&Confirmed, f64)| {
+        let why = match reason {
+            Reason::Saves(fault, rest) => {
+                let (without, with) = (show(rest.lost(*fault)), show(advice.advised.lost(*fault)));
+                format!("Without it, the advice would lose {without} in {} and not {with}", fault.name())
+            }
+            Reason::Bounds => "--max-stale or --without needs it".into(),
+            Reason::Checks => "A --check needs it".into(),
+            Reason::PreventsHarm => "Without it, the other steps would do harm".into(),
+        };
+        format!("{} ({}). That leaves {} lost. {why}.", action(step), settings(step), show(left))
+    };
+    advice.steps.iter().zip(totals(advice)).map(sentence).collect()
+}
+
+pub fn remarks(advice: &Advice) -> Vec<String> {
+    advice
+        .left_out
+        .iter()
+        .map(left_out)
+        .chain(advice.pick.iter().map(|pick| against_pick(pick, &advice.advised)))
+        .collect()
+}
+
+pub fn harm(fault: Fault, Harm { group, suffering, before, after }: &Harm) -> String {
+    let what = match suffering {
+        Suffering::FailedRequests => "failed requests",
+        Suffering::BadRequests => "failed or slow requests",
+        Suffering::FailedQueries => "failed queries",
+    };
+    let [before, after] =
+        [*before, *after].map(|mean| if mean < 10.0 { significant(mean) } else { grouped(mean.round()) });
+    format!("{} in {} ({after} {what} against {before})", quoted(group), fault.name())
+}
+
+fn left_out(LeftOut { change, fault, with, without, objections }: &LeftOut) -> String {
+    let (before, after) = (without.lost(*fault), with.lost(*fault));
+    let but = match (objections.harms.first(), objections.failed_checks.first()) {
+        (Some((fault, first)), _) => format!("it would harm {}", harm(*fault, first)),
+        (_, Some((_, check))) => format!("it would fail `{}`", check.rule.check),
+        _ if objections.is_unsound => "it only puts a load off until after the run".into(),
+        _ if with.total() >= without.total() => {
+            format!("in all it would lose {} and not {}", show(with.total()), show(without.total()))
+        }
+        _ => "it did not save enough on every seed".into(),
+    };
+    let what = change
+        .iter()
+        .map(|step| format!("{}{}", if step.removes { "doing without " } else { "" }, settings(step)))
+        .join(" and ");
+    format!(
+        "The best step left out is {what}. It would save {} of {} in {}, but {but}.",
+        show(before - after),
+        show(before),
+        fault.name()
+    )
+}
+
+fn against_pick(pick: &Entrant, advised: &Entrant) -> String {
+    let gap = |&fault: &Fault| pick.lost(fault) - advised.lost(fault);
+    let worst = pick.faults.iter().copied().max_by(|a, b| gap(a).total_cmp(&gap(b))).unwrap_or(Fault::AsWritten);
+    let opening = format!("`herdsim run` picks {}, from the scenario as written.", pick.label);
+    match pick.total() > advised.total() {
+        true => format!(
+            "{opening} In {} that loses {}, and the advice {}.",
+            worst.name(),
+            show(pick.lost(worst)),
+            show(advised.lost(worst))
+        ),
+        false => format!(
+            "{opening} That loses {} in all, but no steps that earn their place lead there within the bounds, on today's system and without harm.",
+            show(pick.total())
+        ),
+    }
+}
