@@ -4,7 +4,7 @@ use super::predict::{Defence, Predictor, Size};
 use super::{Difference, Reading, Trial, Tried};
 use crate::failure::Failure;
 use crate::gate::Standing;
-use crate::scenario::{OnCancel, Setup};
+use crate::scenario::{OnCancel, OnInvalidate, Setup};
 use crate::units::Time;
 use crate::units::words::listed;
 use itertools::{Itertools, iproduct};
@@ -15,6 +15,7 @@ const GUARDS: [&str; 3] = ["mutex", "coalescing", "distributed-lock"];
 
 pub struct Expectation {
     name: String,
+    /// With the fields that advice may set, so that a pass says that it did not try them.
     techniques: Vec<&'static str>,
     defence: Defence,
 }
@@ -58,7 +59,16 @@ impl Judgement {
 
 impl Expectation {
     pub fn new(setup: &Setup) -> Self {
-        let techniques = setup.strategy.techniques.each().map(|(name, _)| name).collect();
+        let fields = &setup.fields;
+        let settings = [
+            ("cache.local", fields.cache.local.is_some()),
+            ("on_invalidate", fields.keys.iter().any(|group| group.on_invalidate != OnInvalidate::Delete)),
+            ("clients.retry_budget", fields.clients.retry_budget.0.is_some()),
+            ("database.timeout", fields.database.timeout.0.is_some()),
+            ("database.queue", fields.database.queue.0.is_some()),
+        ];
+        let settings = settings.into_iter().filter_map(|(field, is_set)| is_set.then_some(field));
+        let techniques = setup.strategy.techniques.each().map(|(name, _)| name).chain(settings).collect();
         Self { name: setup.name().into(), techniques, defence: Defence::of(setup) }
     }
 
