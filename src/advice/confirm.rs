@@ -4,7 +4,6 @@ use super::candidate::{ADVISED, Candidate, Step};
 use super::judge::{Entrant, Judge, Objections};
 use super::menu::may_help;
 use super::runs::Subject;
-use super::search::likely_witnesses;
 use super::{Fault, score};
 use crate::failure::Failure;
 use itertools::Itertools;
@@ -71,7 +70,7 @@ impl Judge<'_, '_> {
         step: &Step,
     ) -> Result<Option<Reason>, Failure> {
         let rest = winner.without(step.name);
-        if let Some(fault) = self.witness(with, &rest, &likely_witnesses(step, with))? {
+        if let Some(fault) = self.witness(with, &rest, step)? {
             let label = format!("{ADVISED} without {}", step.name);
             return Ok(Some(Reason::Saves(
                 fault,
@@ -106,7 +105,9 @@ impl Judge<'_, '_> {
 
     fn most_useful(&mut self, taken: &Candidate, before: &Entrant, left: &[(Step, Reason)]) -> Result<usize, Failure> {
         let is_worth_a_run = |&(place, &fault): &(usize, &Fault)| {
-            before.lost(fault) > 0.0
+            // Twice the traffic is by far the longest run, and seldom changes the order.
+            fault != Fault::DoubleTraffic
+                && before.lost(fault) > 0.0
                 && before.runs[fault].as_ref().is_none_or(|runs| may_help(&left[place].0, fault, runs))
         };
         let pairs = (0..left.len()).cartesian_product(&before.faults).filter(is_worth_a_run).collect_vec();

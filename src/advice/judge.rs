@@ -1,6 +1,7 @@
 //! Holds candidates against today's strategy and the user's bounds, on one set of seeds.
 
-use super::candidate::{ADVISED, Candidate};
+use super::candidate::{ADVISED, Candidate, Step};
+use super::menu::may_help_in;
 use super::runs::{Runs, Subject, Wanted};
 use super::score::{self, Harm};
 use super::{Brief, Fault};
@@ -130,9 +131,14 @@ impl Judge<'_, '_> {
         Ok(rules.map(|rule| rule.judge(&rows)).filter(|check| check.standing == Standing::Failed).collect())
     }
 
-    /// The first of these faults in which `with` saves enough over `without`.
-    pub fn witness(&mut self, with: &Entrant, without: &Candidate, faults: &[Fault]) -> Result<Option<Fault>, Failure> {
-        for some in faults.chunks(2) {
+    /// A fault in which `with` saves enough over `without`, which lacks this step.
+    pub fn witness(&mut self, with: &Entrant, without: &Candidate, step: &Step) -> Result<Option<Fault>, Failure> {
+        let may_show =
+            |fault: &Fault| with.runs[*fault].as_ref().is_some_and(|runs| may_help_in(step, *fault, &runs.setup));
+        let rank = |fault: &Fault| (fault.is_whole(), !fault.takes_entries(), *fault != Fault::DeadDatabase);
+        let faults = with.faults.iter().copied().filter(may_show).sorted_by_key(rank).collect_vec();
+        let earlier = Vec::from_iter(self.runs.witnesses.get(step.name).copied());
+        for some in [&earlier[..]].into_iter().chain(faults.chunks(2)) {
             let known = some.iter().filter_map(|&fault| Some((fault, with.runs[fault].as_ref()?))).collect_vec();
             // One seed that passes the bar says nothing of the others.
             let bar = |runs: &Contender| if runs.runs.len() > 1 { f64::INFINITY } else { score::proof_of_worth(runs) };
@@ -141,6 +147,7 @@ impl Judge<'_, '_> {
             if let Some(((fault, _), _)) =
                 pairs.find(|((_, with), without)| score::earns_its_place(without.as_ref(), with))
             {
+                self.runs.witnesses.insert(step.name, fault);
                 return Ok(Some(fault));
             }
         }

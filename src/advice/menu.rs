@@ -4,7 +4,7 @@ use super::bounds::{Bounds, TIER_NOTICES};
 use super::candidate::{FIELD_STEPS, SOFT_INVALIDATION, Step, Today, line, removable};
 use super::{Fault, round};
 use crate::experiment::Contender;
-use crate::metrics::Metric;
+use crate::metrics::{Cause, Metric};
 use crate::scenario::{CacheFault, Effect, FailsAfter, OnInvalidate, Scope, Setup, Start};
 use crate::units::{Delay, Time};
 use itertools::Itertools;
@@ -31,20 +31,43 @@ pub fn steps(today: &Today, bounds: &Bounds) -> Vec<Step> {
     additions.chain(removals).filter(|step| bounds.allows(step.name)).unique_by(|step| format!("{step:?}")).collect()
 }
 
-/// Whether a step is worth a run in a fault, given what happened there without it.
-pub fn may_help(step: &Step, fault: Fault, without: &Contender) -> bool {
-    let (saw, fields) = (|metric| without.highest(metric) > 0.0, &without.setup.fields);
+/// Whether a step could help in such a fault at all.
+pub fn may_help_in(step: &Step, fault: Fault, setup: &Setup) -> bool {
     match step.name {
         _ if step.removes => true,
-        "cache-timeout" => is_cache_ever_late(&without.setup),
-        "retry-budget" => saw(Metric::Retries),
-        "shed" | "db-queue" => saw(Metric::DbSaturated) || fields.servers.threads.0.is_some(),
+        "cache-timeout" => is_cache_ever_late(setup),
         "swr" | "xfetch" | "stale-if-error" | SOFT_INVALIDATION => !fault.takes_entries(),
         // In a settled window, these two could gain only by how it lines up with time 0.
         "jitter" => fault.is_whole(),
         "prewarm" => fault.is_whole() || matches!(fault, Fault::CacheLost | Fault::CacheThirdDead | Fault::Deploy),
-        _ => true,
+        name => name != "versioned",
     }
+}
+
+/// Whether it is worth a run there, given what happened without it.
+pub fn may_help(step: &Step, fault: Fault, without: &Contender) -> bool {
+    let saw = |metric| without.highest(metric) > 0.0;
+    let is_contended = saw(Metric::DbSaturated) || without.setup.fields.servers.threads.0.is_some();
+    // Where requests were lost only for want of a database, nothing but a value to serve can save them.
+    let blames = || without.runs.iter().flat_map(|(_, evidence)| evidence.blames.iter());
+    let count = |is_down: bool| {
+        blames()
+            .filter(|(blame, _)| (blame.cause == Cause::DatabaseDown) == is_down)
+            .map(|(_, count)| count)
+            .sum::<u64>()
+    };
+    let is_only_down = count(true) > 10 * count(false) && !saw(Metric::Retries);
+    may_help_in(step, fault, &without.setup)
+        && match step.name {
+            _ if step.removes => true,
+            "swr" | "xfetch" | "stale-if-error" | SOFT_INVALIDATION | "local-tier" | "negative-cache" | "jitter"
+            | "prewarm" => true,
+            _ if is_only_down => false,
+            "retry-budget" => saw(Metric::Retries),
+            "breaker" => saw(Metric::DbFailed),
+            "shed" | "db-queue" => is_contended,
+            _ => true,
+        }
 }
 
 /// If not, a timeout that is above the cache's latency changes nothing.

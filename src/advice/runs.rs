@@ -56,11 +56,21 @@ pub struct Runs<'a> {
     rows: HashMap<String, Option<Arc<Setup>>>,
     setups: HashMap<Key, Option<Arc<Setup>>>,
     known: HashMap<(Key, u64), Known>,
+    /// For each step: where it last earned its place, which is the first place to look again.
+    pub witnesses: HashMap<&'static str, Fault>,
 }
 
 impl<'a> Runs<'a> {
     pub fn new(today: &'a Today, strike: &'a Strike, workers: &'a Workers) -> Self {
-        Self { today, strike, workers, rows: HashMap::new(), setups: HashMap::new(), known: HashMap::new() }
+        Self {
+            today,
+            strike,
+            workers,
+            rows: HashMap::new(),
+            setups: HashMap::new(),
+            known: HashMap::new(),
+            witnesses: HashMap::new(),
+        }
     }
 
     /// How many candidates have been run.

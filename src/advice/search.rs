@@ -137,7 +137,7 @@ impl Search<'_, '_> {
 
     fn is_as_good(&mut self, simpler: &Candidate, best: &Candidate, step: &Step) -> Result<bool, Failure> {
         let with = self.judge.in_every_fault(best, f64::INFINITY)?;
-        if self.judge.witness(&with, simpler, &likely_witnesses(step, &with))?.is_some() {
+        if self.judge.witness(&with, simpler, step)?.is_some() {
             return Ok(false);
         }
         let (before, after) = (self.judge.objections(best)?, self.judge.objections(simpler)?);
@@ -146,7 +146,10 @@ impl Search<'_, '_> {
 
     fn changes(&mut self, best: &Candidate) -> Vec<Change> {
         let menu = &self.judge.brief.menu;
-        let single = menu.iter().filter(|step| !best.steps().contains(step)).map(|step| vec![step.clone()]);
+        // The longest stale window that the bounds allow was taken first.
+        let is_new =
+            |step: &&Step| !best.steps().contains(step) && !(step.name == "swr" && !step.removes && best.adds("swr"));
+        let single = menu.iter().filter(is_new).map(|step| vec![step.clone()]);
         let undone = best.steps().iter().filter(|step| !step.removes).map(|step| vec![Step::removing(step.name)]);
         let lacks = |name| !best.adds(name) && !self.judge.brief.today.has(name);
         let pairs = PAIRS.into_iter().filter(|[_, second]| lacks(second)).flat_map(|[first, second]| {
@@ -215,7 +218,9 @@ impl Search<'_, '_> {
         faults: &[Fault],
     ) -> Result<Vec<bool>, Failure> {
         let is_worth_a_run = |&(place, &fault): &(usize, &Fault)| {
-            base.runs[fault].as_ref().is_none_or(|without| may_help(&prospects[place].change[0], fault, without))
+            base.runs[fault]
+                .as_ref()
+                .is_none_or(|without| prospects[place].change.iter().any(|step| may_help(step, fault, without)))
         };
         let pairs = (0..prospects.len()).cartesian_product(faults).filter(is_worth_a_run).collect_vec();
         let want = |&(place, &fault): &(usize, &Fault)| {
@@ -276,14 +281,4 @@ impl Search<'_, '_> {
         }
         Ok(None)
     }
-}
-
-/// The faults in which a step might be missed, the likeliest and the quickest first.
-pub fn likely_witnesses(step: &Step, with: &Entrant) -> Vec<Fault> {
-    // What a step has prevented is not there to be seen with it.
-    let is_hidden = ["retry-budget", "shed", "db-queue"].contains(&step.name);
-    let may_show =
-        |fault: &Fault| is_hidden || with.runs[*fault].as_ref().is_some_and(|runs| may_help(step, *fault, runs));
-    let rank = |fault: &Fault| (fault.is_whole(), !fault.takes_entries(), *fault != Fault::DeadDatabase);
-    with.faults.iter().copied().filter(may_show).sorted_by_key(rank).collect()
 }

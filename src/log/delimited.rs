@@ -1,95 +1,85 @@
 //! The formats with columns.
 
 use super::clock::Clock;
-use super::format::{Access, Format, Names, READ, effects, emit};
-use crate::units::words::quoted;
+use super::format::{Access, Format, Unread, effects};
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
+
+const W3C_HEADER: &[u8] = b"#Fields:";
 
 /// `TIME,KEY,KEY SIZE,VALUE SIZE,CLIENT,OPERATION,TTL`, with no quotes. A key may hold commas.
 #[inline]
-pub fn twitter(line: &[u8], clock: &mut Clock, take: &mut impl FnMut(Access)) -> Option<()> {
+pub fn twitter(line: &[u8], clock: &mut Clock, take: &mut impl FnMut(Access)) -> Result<(), Unread> {
+    const SHAPE: Unread = Unread::Shape("seven columns");
     let mut from_end = line.rsplitn(6, |&byte| byte == b',');
-    let (operation, start) = (from_end.nth(1)?, from_end.nth(3)?);
-    let comma = start.iter().position(|&byte| byte == b',')?;
-    emit(clock.read(&start[..comma])?, 0, &start[comma + 1..], effects(operation), take);
-    Some(())
+    let (operation, start) = (from_end.nth(1).ok_or(SHAPE)?, from_end.nth(3).ok_or(SHAPE)?);
+    let comma = start.iter().position(|&byte| byte == b',').ok_or(SHAPE)?;
+    Access { at: clock.read(&start[..comma])?, key: &start[comma + 1..], ..Access::default() }
+        .emit(effects(operation), take);
+    Ok(())
 }
 
 /// Splits one line at a time, so that a stray quote spoils only its own.
 pub struct Cells {
-    reader: Box<Reader>,
+    /// `None` for the W3C format, which has white space between its fields and no quotes.
+    reader: Option<Box<Reader>>,
     text: Vec<u8>,
     ends: Vec<usize>,
     count: usize,
 }
 
 impl Cells {
-    /// In many countries a spreadsheet's CSV has semicolons, which its header shows.
-    pub fn of_header(header: &[u8], format: Format) -> Self {
-        let count = |delimiter: &u8| header.iter().filter(|byte| *byte == delimiter).count();
-        let delimiter =
-            if format == Format::Tsv { b'\t' } else { b"\t;,".iter().copied().max_by_key(count).unwrap_or(b',') };
-        let reader = Box::new(ReaderBuilder::new().delimiter(delimiter).build());
+    /// `None` if the line cannot be a header. In many countries a spreadsheet's CSV has semicolons, which its header shows.
+    pub fn of_header(line: &[u8], format: Format) -> Option<Self> {
+        let count = |delimiter: &u8| line.iter().filter(|byte| *byte == delimiter).count();
+        let (header, delimiter) = match format {
+            Format::W3c => (line.strip_prefix(W3C_HEADER)?.trim_ascii(), None),
+            Format::Tsv => (line, Some(b'\t')),
+            _ => (line, b"|\t;,".iter().copied().max_by_key(count)),
+        };
+        let reader = delimiter.map(|delimiter| Box::new(ReaderBuilder::new().delimiter(delimiter).build()));
         let mut cells = Self { reader, text: Vec::new(), ends: Vec::new(), count: 0 };
         cells.split(header);
-        cells
+        Some(cells)
+    }
+
+    /// Says whether it is a row. A spreadsheet writes its empty ones too, and a W3C log has remarks.
+    pub fn split_row(&mut self, line: &[u8]) -> bool {
+        let is_row =
+            !line.iter().all(|byte| b",;\t| \"".contains(byte)) && (self.reader.is_some() || !line.starts_with(b"#"));
+        is_row.then(|| self.split(line)).is_some()
     }
 
     fn split(&mut self, line: &[u8]) {
+        let Some(reader) = &mut self.reader else {
+            let between = if line.contains(&b'\t') { b'\t' } else { b' ' };
+            (self.text.clear(), self.ends.clear());
+            for cell in line.split(|&byte| byte == between) {
+                self.text.extend(cell);
+                self.ends.push(self.text.len());
+            }
+            return self.count = self.ends.len();
+        };
         self.text.resize(self.text.len().max(line.len() + 1), 0);
         self.ends.resize(self.ends.len().max(line.len() + 2), 0);
-        self.reader.reset();
-        let (result, _, written, ended) = self.reader.read_record(line, &mut self.text, &mut self.ends);
+        reader.reset();
+        let (result, _, written, ended) = reader.read_record(line, &mut self.text, &mut self.ends);
         self.count = ended;
         if result != ReadRecordResult::Record {
             // No input tells the reader that the last cell has ended.
-            self.count += self.reader.read_record(&[], &mut self.text[written..], &mut self.ends[ended..]).3;
+            self.count += reader.read_record(&[], &mut self.text[written..], &mut self.ends[ended..]).3;
         }
     }
 
-    fn get(&self, column: usize) -> Option<&[u8]> {
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub fn get(&self, column: usize) -> Option<&[u8]> {
         let end = *self.ends[..self.count].get(column)?;
         self.text.get(column.checked_sub(1).map_or(0, |before| self.ends[before])..end)
     }
 
-    /// The column with this name, in any case.
-    pub fn find(&self, name: &str) -> Option<usize> {
-        let is_named = |cell: &[u8]| cell.trim_ascii().eq_ignore_ascii_case(name.as_bytes());
-        (0..self.count).find(|&column| self.get(column).is_some_and(is_named))
-    }
-}
-
-pub struct Columns {
-    cells: Cells,
-    time: usize,
-    key: usize,
-    operation: Option<usize>,
-}
-
-impl Columns {
-    pub fn new(header: &[u8], format: Format, names: &Names) -> Result<Self, String> {
-        let (cells, [time, key, operation]) = (Cells::of_header(header, format), names.or_defaults());
-        // The first line is not shown, since without a header it would be a request.
-        let need = |name, role| {
-            let cause = || {
-                format!("its header has no column {}: name yours with `fields = {{ {role} = \"...\" }}`", quoted(name))
-            };
-            cells.find(name).ok_or_else(cause)
-        };
-        let (time, key) = (need(time, "time")?, need(key, "key")?);
-        let operation = if names.op.is_some() { Some(need(operation, "op")?) } else { cells.find(operation) };
-        Ok(Self { cells, time, key, operation })
-    }
-
-    pub fn parse(&mut self, line: &[u8], clock: &mut Clock, take: &mut impl FnMut(Access)) -> Option<()> {
-        // A spreadsheet writes its empty rows too.
-        if line.iter().all(|byte| b",;\t".contains(byte)) {
-            return Some(());
-        }
-        self.cells.split(line);
-        let effects =
-            self.operation.map_or(Some(READ), |column| Some(effects(self.cells.get(column)?.trim_ascii())))?;
-        emit(clock.read(self.cells.get(self.time)?)?, 0, self.cells.get(self.key)?, effects, take);
-        Some(())
+    pub fn texts(&self) -> impl Iterator<Item = String> {
+        (0..self.count).map(|column| String::from_utf8_lossy(self.get(column).unwrap_or_default()).trim().into())
     }
 }

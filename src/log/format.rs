@@ -1,8 +1,7 @@
-//! The kinds of log, and what their parsers have in common.
+//! The kinds of log, and what their readers have in common.
 
-use super::clock::Clock;
-use super::delimited::{self, Columns};
-use super::{json, quoted};
+use super::clock::Instant;
+use crate::units::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,17 +9,23 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
-    /// nginx and Apache, also in the common format.
+    /// nginx, Apache and Varnish, also in the common format or with the host in front.
     #[serde(alias = "common")]
     Combined,
+    /// Envoy's and Istio's default text.
+    Envoy,
+    /// HAProxy's `option httplog`.
+    Haproxy,
     /// An AWS Application Load Balancer.
     Alb,
-    /// One object in each line: Caddy's, Traefik's, Cloudflare's, or with `fields`.
+    /// One object in each line.
     Json,
     /// The output of `redis-cli monitor`.
     RedisMonitor,
     /// Twitter's cache traces.
     Twitter,
+    /// CloudFront and IIS, with a line of `#Fields:`.
+    W3c,
     /// With a header.
     Csv,
     /// With a header.
@@ -28,8 +33,11 @@ pub enum Format {
 }
 
 impl Format {
-    pub const ALL: [Self; 7] =
-        [Self::Combined, Self::Alb, Self::Json, Self::RedisMonitor, Self::Twitter, Self::Tsv, Self::Csv];
+    /// Of two that read a file equally well, the earlier is right.
+    pub const ALL: [Self; 10] = {
+        use Format::*;
+        [Envoy, Combined, Haproxy, Alb, Json, RedisMonitor, W3c, Tsv, Csv, Twitter]
+    };
 
     /// As a scenario spells it, in quotes.
     pub fn spelt(self) -> String {
@@ -37,37 +45,102 @@ impl Format {
     }
 
     pub fn has_names(self) -> bool {
-        matches!(self, Self::Json | Self::Csv | Self::Tsv)
+        matches!(self, Self::Json | Self::W3c | Self::Csv | Self::Tsv)
     }
 }
 
-/// What the columns or the JSON fields are called.
+/// What the columns or the JSON fields are called. Those left out are found by their usual names, and "" means none.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Names {
-    /// By default "time".
+    /// Or two, as in "date+time".
     pub time: Option<String>,
-    /// By default "key".
     pub key: Option<String>,
-    /// By default "op". Without it, every line is a read.
+    /// The method or command. Without it, every line is a read.
     pub op: Option<String>,
+    /// A write invalidates only if this is 2xx or 3xx.
+    pub status: Option<String>,
+    /// The host that was asked, which is part of the key.
+    pub host: Option<String>,
+    /// The query string, if the key lacks it.
+    pub query: Option<String>,
+    /// With it, the time is taken for the request's end.
+    pub duration: Option<String>,
+    pub duration_unit: Option<Unit>,
+    /// As for strftime, such as "%d/%m/%Y %H:%M:%S"; or "days" for a spreadsheet's serial dates, or "seconds".
+    pub time_format: Option<String>,
 }
 
 impl Names {
-    /// Of the time, the key and the operation.
-    pub fn or_defaults(&self) -> [&str; 3] {
-        [(&self.time, "time"), (&self.key, "key"), (&self.op, "op")]
-            .map(|(name, default)| name.as_deref().unwrap_or(default))
+    /// With `other`'s for the optional fields that it lacks.
+    pub fn or(self, other: &Self) -> Self {
+        let Self { op, status, host, query, duration, .. } = other.clone();
+        Self {
+            op: self.op.or(op),
+            status: self.status.or(status),
+            host: self.host.or(host),
+            query: self.query.or(query),
+            duration: self.duration.or(duration),
+            ..self
+        }
+    }
+
+    /// Whether it says more than how times are written.
+    pub fn has_any_name(&self) -> bool {
+        *self != Self { time_format: self.time_format.clone(), ..Self::default() }
+    }
+}
+
+/// Of a duration that is a bare number.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Unit {
+    S,
+    Ms,
+    Us,
+    Ns,
+}
+
+impl Unit {
+    pub fn nanos(self) -> f64 {
+        [1e9, 1e6, 1e3, 1.0][self as usize]
+    }
+}
+
+/// How to give a field, in a scenario and to `init`.
+pub fn option(field: &str, value: &str) -> String {
+    format!("`fields = {{ {field} = \"{value}\" }}`, or to init `--field '{field}={value}'`")
+}
+
+/// The part of a line that could not be read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unread {
+    Time,
+    Duration,
+    /// What the line should look like.
+    Shape(&'static str),
+}
+
+impl Unread {
+    pub fn explain(self) -> String {
+        match self {
+            Self::Time => format!("its time is in no known form. Give {}", option("time_format", "%d.%m.%Y %H:%M:%S")),
+            Self::Duration => {
+                format!("its duration is no length of time. To do without it, give {}", option("duration", ""))
+            }
+            Self::Shape(wanted) => format!("it lacks {wanted}. Check `format`, which `herdsim init --from` can tell"),
+        }
     }
 }
 
 /// A read or an invalidation.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Access<'a> {
-    /// Nanoseconds since 1970.
-    pub at: i64,
-    /// The Redis database; otherwise 0.
-    pub space: u64,
+    pub at: Instant,
+    /// If `at` is its end.
+    pub took: Option<Time>,
+    /// Or the Redis database. It is empty if the line names none.
+    pub host: &'a [u8],
     pub key: &'a [u8],
     pub is_change: bool,
 }
@@ -75,7 +148,7 @@ pub struct Access<'a> {
 /// What an operation does to its key: for each access, whether it is a change.
 pub type Effects = &'static [bool];
 pub const READ: Effects = &[false];
-const CHANGE: Effects = &[true];
+pub const CHANGE: Effects = &[true];
 
 #[inline]
 fn is_among(operation: &[u8], names: &[&str]) -> bool {
@@ -96,53 +169,41 @@ pub fn effects(operation: &[u8]) -> Effects {
     }
 }
 
+/// A write that was refused has changed nothing (RFC 9111, 4.4).
 #[inline]
-pub fn emit(at: i64, space: u64, key: &[u8], effects: Effects, take: &mut impl FnMut(Access)) {
-    for &is_change in effects {
-        take(Access { at, space, key, is_change });
+pub fn unless_refused<'a>(effects: Effects, status: impl FnOnce() -> Option<&'a [u8]>) -> Effects {
+    let code = |status: &[u8]| str::from_utf8(status).ok()?.trim().split([' ', '.', ',']).next()?.parse::<i32>().ok();
+    if effects == CHANGE && status().and_then(code).is_some_and(|code| !(200..400).contains(&code)) {
+        &[]
+    } else {
+        effects
     }
 }
 
-/// A request's path and query, without any scheme and host.
+/// The method and the target of `METHOD TARGET PROTOCOL`, of which the last may be missing.
 #[inline]
-pub fn path_of(target: &[u8]) -> &[u8] {
-    let Some(rest) = target.strip_prefix(b"http://").or_else(|| target.strip_prefix(b"https://")) else {
-        return target;
-    };
-    memchr::memchr2(b'/', b'?', rest).map_or(b"/", |start| &rest[start..])
+pub fn split_request(request: &[u8]) -> (&[u8], &[u8]) {
+    let Some(space) = memchr::memchr(b' ', request) else { return (b"", b"") };
+    let (method, rest) = (&request[..space], &request[space + 1..]);
+    let protocol = memchr::memrchr(b' ', rest).filter(|&space| rest[space..].starts_with(b" HTTP/"));
+    (method, protocol.map_or(rest, |space| &rest[..space]))
 }
 
-/// Reads one file's lines, in order.
-pub struct Parser<'a> {
-    format: Format,
-    names: &'a Names,
-    clock: Clock,
-    /// Once the header has been read.
-    columns: Option<Columns>,
-}
-
-impl<'a> Parser<'a> {
-    pub fn new(format: Format, names: &'a Names) -> Self {
-        Self { format, names, clock: Clock::default(), columns: None }
-    }
-
-    /// Gives `take` the line's accesses, and says whether it understood the line. An error is fatal to the file.
+impl<'a> Access<'a> {
+    /// With the target's path and query as its key, and the target's host if it names one.
     #[inline]
-    pub fn parse(&mut self, line: &[u8], take: &mut impl FnMut(Access)) -> Result<bool, String> {
-        let clock = &mut self.clock;
-        let understood = match (self.format, &mut self.columns) {
-            (Format::Combined, _) => quoted::combined(line, clock, take),
-            (Format::Alb, _) => quoted::alb(line, clock, take),
-            (Format::RedisMonitor, _) => quoted::monitor(line, clock, take),
-            (Format::Json, _) => json::parse(line, self.names, clock, take),
-            (Format::Twitter, _) => delimited::twitter(line, clock, take),
-            (Format::Csv | Format::Tsv, Some(columns)) => columns.parse(line, clock, take),
-            // Excel may name its separator in a line of its own.
-            (Format::Csv, None) if line.starts_with(b"sep=") => Some(()),
-            (Format::Csv | Format::Tsv, columns) => {
-                Columns::new(line, self.format, self.names).map(|found| *columns = Some(found)).map(Some)?
-            }
+    pub fn of_target(self, target: &'a [u8]) -> Self {
+        let Some(rest) = target.strip_prefix(b"http://").or_else(|| target.strip_prefix(b"https://")) else {
+            return Self { key: target, ..self };
         };
-        Ok(understood.is_some())
+        let (host, key) = memchr::memchr2(b'/', b'?', rest).map_or((rest, &b"/"[..]), |start| rest.split_at(start));
+        Self { host, key, ..self }
+    }
+
+    #[inline]
+    pub fn emit(self, effects: Effects, take: &mut impl FnMut(Access)) {
+        for &is_change in effects {
+            take(Access { is_change, ..self });
+        }
     }
 }

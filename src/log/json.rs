@@ -1,59 +1,83 @@
-//! One JSON object in each line.
+//! One JSON object in each line, which a container's name or time may stand before.
 
-use super::clock::Clock;
-use super::format::{Access, Names, READ, effects, emit, path_of};
+use super::layout::Role;
+use enum_map::EnumMap;
 use rustc_hash::FxHashMap;
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use std::borrow::Cow;
+use std::collections::HashMap;
 
-/// The time, the target and the method, as Traefik and Cloudflare name them.
-const PROXIES: [[&str; 3]; 2] =
-    [["StartUTC", "RequestPath", "RequestMethod"], ["EdgeStartTimestamp", "ClientRequestURI", "ClientRequestMethod"]];
+/// Google Cloud's and Elastic's fields lie no deeper.
+const DEPTH: usize = 3;
+
+#[derive(PartialEq, Eq, Hash, Deserialize)]
+struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// Its values stay as they were written, so that a time in nanoseconds keeps every digit.
-pub struct Object<'a>(FxHashMap<String, &'a RawValue>);
+type Object<'a> = FxHashMap<Name<'a>, &'a RawValue>;
 
-impl<'a> Object<'a> {
-    pub fn parse(text: &'a str) -> Option<Self> {
-        serde_json::from_str(text).ok().map(Self)
-    }
+fn object(text: &str) -> Option<Object<'_>> {
+    serde_json::from_str(&text[text.find('{')?..]).ok()
+}
 
-    /// A string's text, or a number's. A name with a dot may lead into an inner object.
-    pub fn get(&self, name: &str) -> Option<Cow<'a, str>> {
-        let Some(raw) = self.0.get(name).map(|value| value.get()) else {
-            let (outer, inner) = name.split_once('.')?;
-            return Self::parse(self.0.get(outer)?.get())?.get(inner);
-        };
-        match raw.strip_prefix('"').and_then(|text| text.strip_suffix('"')) {
-            Some(text) if text.contains('\\') => serde_json::from_str::<String>(raw).ok().map(Cow::from),
-            text => Some(text.unwrap_or(raw).into()).filter(|_| raw != "null"),
-        }
+/// A string's text, or a number's.
+fn text_of(value: &RawValue) -> Option<Cow<'_, str>> {
+    let raw = value.get();
+    match raw.strip_prefix('"').and_then(|text| text.strip_suffix('"')) {
+        Some(text) if text.contains('\\') => serde_json::from_str::<String>(raw).ok().map(Cow::from),
+        Some(text) => Some(text.into()),
+        None => Some(raw.into()).filter(|_| raw != "null" && !raw.starts_with(['{', '['])),
     }
 }
 
-pub fn parse(line: &[u8], names: &Names, clock: &mut Clock, take: &mut impl FnMut(Access)) -> Option<()> {
-    let line = String::from_utf8_lossy(line);
-    let object = Object::parse(&line)?;
-    let mut request =
-        |at, target: &str, method: &str| emit(at, 0, path_of(target.as_bytes()), effects(method.as_bytes()), take);
-    if *names == Names::default() && object.get("key").is_none() {
-        if let Some([time, target, method]) = PROXIES.iter().find(|[_, target, _]| object.0.contains_key(*target)) {
-            request(clock.read(object.get(time)?.as_bytes())?, &object.get(target)?, &object.get(method)?);
-            return Some(());
-        }
-        // The rest is Caddy's, whose other messages may name a request too.
-        object.get("ts").and(object.get("msg"))?;
-        if object.get("logger").is_some_and(|logger| logger.starts_with("http.log.access")) {
-            let took = object.get("duration").and_then(|seconds| seconds.parse::<f64>().ok()).unwrap_or(0.0);
-            let at =
-                clock.read(object.get("ts")?.as_bytes())?.checked_sub((took * 1e9) as i64).filter(|&at| at >= 0)?;
-            let asked = Object::parse(object.0.get("request")?.get())?;
-            request(at, &asked.get("uri")?, &asked.get("method")?);
-        }
-        return Some(());
+/// The line that a container wrote, where Docker has put it in an object of its own.
+#[inline]
+pub fn unwrapped(line: &[u8]) -> Cow<'_, [u8]> {
+    #[derive(Deserialize)]
+    struct Wrapped {
+        log: String,
     }
-    let [time, key, operation] = names.or_defaults().map(|name| object.get(name));
-    let effects = operation.map(|operation| effects(operation.as_bytes())).or(names.op.is_none().then_some(READ))?;
-    emit(clock.read(time?.as_bytes())?, 0, key?.as_bytes(), effects, take);
+    let wrapped = line.starts_with(b"{\"log\":").then(|| serde_json::from_slice::<Wrapped>(line).ok()).flatten();
+    wrapped.map_or(line.into(), |Wrapped { log }| log.trim_end().as_bytes().to_vec().into())
+}
+
+/// Every value under its name, in which a dot leads into an inner object.
+pub fn flattened(line: &[u8]) -> Option<HashMap<String, String>> {
+    fn add(text: &str, within: &str, depth: usize, all: &mut HashMap<String, String>) -> Option<()> {
+        for (Name(name), value) in object(text)? {
+            match text_of(value) {
+                Some(text) => drop(all.insert(format!("{within}{name}"), text.into())),
+                None if depth < DEPTH && value.get().starts_with('{') => {
+                    add(value.get(), &format!("{within}{name}."), depth + 1, all)?
+                }
+                None => {}
+            }
+        }
+        Some(())
+    }
+    let mut all = HashMap::new();
+    add(&String::from_utf8_lossy(line), "", 1, &mut all).map(|()| all)
+}
+
+pub type Picked<'a> = EnumMap<Role, Option<Cow<'a, str>>>;
+
+/// The values with these names. Each inner object is parsed once. `None` if the text is no object.
+pub fn pick<'a>(text: &'a str, mut names: EnumMap<Role, Option<&str>>, picked: &mut Picked<'a>) -> Option<()> {
+    let object = object(text)?;
+    let get = |name: &str| object.iter().find(|(own, _)| own.0 == name).map(|(_, value)| *value);
+    while let Some((role, name)) = names.iter_mut().find_map(|(role, name)| Some((role, name.take()?))) {
+        match (get(name), name.match_indices('.').find_map(|(dot, _)| Some((&name[..=dot], get(&name[..dot])?)))) {
+            (Some(value), _) => picked[role] = text_of(value),
+            (None, Some((outer, inner))) => {
+                names[role] = Some(name);
+                let within = EnumMap::from_fn(|role| {
+                    names[role].take_if(|name| name.starts_with(outer)).map(|name| &name[outer.len()..])
+                });
+                pick(inner.get(), within, picked);
+            }
+            (None, None) => {}
+        }
+    }
     Some(())
 }

@@ -1,14 +1,21 @@
 //! Access logs and cache traces: from files to a [`Trace`] of numbered keys. No key's text is kept or shown.
 //!
-//! `lines` reads the files, a parser for each `format` finds the requests in a line, and `trace` sorts and ranks them.
+//! `lines` reads the files, and the `parser` finds the requests in a line. Where fields have names, a `sample` and the
+//! `dialects` give their `layout`. `timing` puts the requests in order, and `trace` ranks their keys.
 
 mod clock;
 mod delimited;
+mod dialects;
 mod format;
 mod json;
+mod layout;
 mod lines;
+mod parser;
 mod quoted;
+mod sample;
 mod survey;
+mod time_formats;
+mod timing;
 mod trace;
 
 pub use format::{Format, Names};

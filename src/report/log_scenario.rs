@@ -11,10 +11,30 @@ const LONGEST: Time = crate::scenario::limits::DURATION;
 const LONGEST_WARMUP: Time = Time::secs(600);
 const GUESSED_TTL: Time = Time::secs(300);
 
+/// How the log was read, for the user to check.
+pub fn findings(Survey { input, trace, .. }: &Survey) -> [String; 2] {
+    let fields = toml::Table::try_from(&input.names)
+        .expect("they are words")
+        .into_iter()
+        .filter(|(_, name)| name.as_str() != Some(""));
+    let fields =
+        Some(fields.map(|(field, name)| format!("{field} = {name}")).join(", ")).filter(|fields| !fields.is_empty());
+    let fields = fields.map(|fields| format!(", with {fields}")).unwrap_or_default();
+    let date = |at: Time| {
+        jiff::Timestamp::from_nanosecond(at.0.into()).unwrap_or_default().strftime("%-d %B %Y %H:%M:%S").to_string()
+    };
+    let (first, last) = (date(trace.timing.start), date(trace.timing.start + trace.span()));
+    [
+        format!("Its format is {}{fields}. Its times run from {first} to {last}, as UTC.", input.format.spelt()),
+        trace.summary(true),
+    ]
+}
+
 /// `files` are the log's, as seen from the scenario.
 pub fn text(survey: &Survey, files: Vec<String>) -> String {
     let (input, span) = (&survey.input, survey.trace.span());
-    let warmup = Time::start_of(span.times(0.1).min(LONGEST_WARMUP).second());
+    let before_rush = survey.trace.busiest_second().0.saturating_sub(1);
+    let warmup = Time::start_of(span.times(0.1).min(LONGEST_WARMUP).second().min(before_rush));
     // A TTL that outlasted the log would show no stampede.
     let ttl = Time::start_of(span.times(0.25).min(GUESSED_TTL).second().max(1));
     let duration = if span - warmup >= LONGEST {

@@ -50,9 +50,7 @@ pub fn introduction(results: &Results) -> Vec<Block> {
 /// Figures that users can hold against their own dashboards before they trust anything else.
 fn calibration(setup: &Setup) -> Option<String> {
     if let Some(replay) = setup.replay() {
-        let warmup =
-            (replay.warmup > Time::ZERO).then(|| format!(" Its first {} only filled the cache.", replay.warmup));
-        return Some(replay.trace.summary() + &warmup.unwrap_or_default());
+        return Some(replay.summary(setup.fields.duration));
     }
     let (steady, Fields { cache, keys, .. }) = (setup.steady()?, &*setup.fields);
     let (room, what) = setup.fields.database_room();

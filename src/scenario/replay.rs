@@ -3,7 +3,9 @@
 use super::error::{FieldError, in_range};
 use super::{Band, Fields, Start, limits};
 use crate::log::{Format, Input, Line, Names, Trace};
+use crate::units::words::{counted, grouped};
 use crate::units::{Count, Number, Time, not_zero};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
@@ -61,6 +63,37 @@ impl Replay {
         self.trace.lines.partition_point(|line| line.at < self.warmup)
     }
 
+    /// What the log holds, and what of it a run of this length plays.
+    pub fn summary(&self, duration: Time) -> String {
+        let (lines, (second, most)) = (&self.trace.lines, self.trace.busiest_second());
+        let played = &lines
+            [self.first_played()..lines.partition_point(|line| self.time_of(line) < duration).max(self.first_played())];
+        if played.len() == lines.len() && self.speed == 1.0 {
+            return self.trace.summary(true);
+        }
+        let reads = || played.iter().filter(|line| !line.is_change).map(|line| line.at.second());
+        let peak = reads().dedup_with_count().map(|(count, _)| count).max().unwrap_or(0);
+        let warmup = if self.warmup > Time::ZERO {
+            format!(" Its first {} only fills the cache.", self.warmup)
+        } else {
+            String::new()
+        };
+        let speed = if self.speed == 1.0 { String::new() } else { format!(", at {} times its speed", self.speed) };
+        let missed = match peak < most as usize {
+            true => format!(
+                " Its busiest second, with {} at {}, is not among them.",
+                counted(most.into(), "read", "reads"),
+                Time::start_of(second).on_clock()
+            ),
+            false => String::new(),
+        };
+        let (reads, peak) = (counted(reads().count() as f64, "read", "reads"), grouped(peak as f64));
+        format!(
+            "{}{warmup} The run replays {reads}, at most {peak} in one of its seconds{speed}.{missed}",
+            self.trace.summary(false)
+        )
+    }
+
     /// The log's busiest second between two instants of the run: when it starts, and its reads a second.
     pub fn busiest(&self, from: Time, to: Time) -> (Time, f64) {
         let seconds = &self.trace.seconds;
@@ -94,8 +127,11 @@ pub fn prepare(log: &Log, fields: &mut Fields, given: &Table) -> Result<Replay, 
     if log.files.is_empty() {
         return Err(refuse("files", "name at least one".into()));
     }
-    if log.fields.is_some() && !log.format.has_names() {
-        return Err(refuse("fields", format!("{} has no named fields: remove this", log.format.spelt())));
+    if log.fields.as_ref().is_some_and(Names::has_any_name) && !log.format.has_names() {
+        return Err(refuse(
+            "fields",
+            format!("{} has no named fields, so only `time_format` applies", log.format.spelt()),
+        ));
     }
     let files = log.files.iter().map(|file| Path::new(log.folder.as_deref().unwrap_or_default()).join(file)).collect();
     let input = Input { files, format: log.format, names: log.fields.clone().unwrap_or_default() };

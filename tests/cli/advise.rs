@@ -268,7 +268,7 @@ fn the_users_file_comes_back_with_its_comments_and_can_be_advised_again() {
     folder.run("run results/s-advice/advised.toml").exits(0).says("- advised:").says("- patient:");
     folder.write("s.toml", &advised);
     folder.run("advise s.toml --from advised").exits(0).says("keep advised-before");
- folder.run("run results/s-advice/faults/cache-lost.toml").exits(0).says("advised-before");
+    folder.run("run results/s-advice/faults/cache-lost.toml").exits(0).says("advised-before");
     assert_eq!(folder.read("results/s-advice/advised.toml").matches("[variants.advised]").count(), 1);
     folder.run("validate results/s-advice/advised.toml").exits(0);
 

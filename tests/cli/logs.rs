@@ -117,11 +117,205 @@ fn each_format_is_recognised_and_replayed() {
     }
 }
 
+/// Forty lines a second for ten seconds, on two hosts. One in ten is a write, and half of those are refused.
+fn spelt(head: &str, write: impl Fn(&str, &str, &str, &str, u32) -> String) -> String {
+    let line = |n: u32| {
+        let (method, status) = match n % 20 {
+            7 => ("POST", 204),
+            16 => ("POST", 405),
+            _ => ("GET", 200),
+        };
+        write(
+            &format!("09:00:{:02}", n / 40),
+            method,
+            ["a.test", "B.test:443"][n as usize % 2],
+            &format!("v={}", n % 3),
+            status,
+        ) + "\n"
+    };
+    head.to_string() + &(0..400).map(line).collect::<String>()
+}
+
+/// Its reads, its misses, and the most queries at once.
+fn figures(files: &[(&str, &[u8])], fields: &str) -> [f64; 3] {
+    let (folder, names) = (with_files(files), files.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" "));
+    folder.run(&format!("init --from {names} {fields}")).exits(0).omits("Skipped");
+    let run = |ttl: &str, query: &str| {
+        let keys = format!("keys=[{{name='all', match='/p*', ttl='{ttl}', query='{query}'}}]");
+        folder.run(&format!(
+            "run replay.toml --set \"{keys}\" --set clients.log.warmup=0s --set cache.latency=0s --format csv"
+        ))
+    };
+    let [requests, misses] = counts(run("1h", "0s"));
+    [requests, misses, run("1ms", "20ms").get("none", "db_peak_load")]
+}
+
+#[test]
+fn the_same_traffic_replays_the_same_from_any_program() {
+    let combined = |time: &str, method: &str, query: &str, status| {
+        format!("::1 - - [25/Mar/2027:{time} +0100] \"{method} /p?{query} HTTP/1.1\" {status} 5 \"-\" \"a\"")
+    };
+    let table = |head: &str, date: &'static str, zone: &'static str| {
+        spelt(head, move |t, m, _, q, s| format!("\"{date}{t}{zone}\",{m},/p?{q},{s}"))
+    };
+    let header = "Timestamp,HTTP Method,Request URL,Status Code\n";
+    let one_host = [
+        spelt("", |t, m, _, q, s| combined(t, m, q, s)),
+        spelt("", |t, m, _, q, s| {
+            format!("web-1  | {}\n::1 - - [25/Mar/2027:{t} +0100] \"-\" 408 0", combined(t, m, q, s))
+        }),
+        spelt("", |t, m, _, q, s| {
+            serde_json::json!({ "log": combined(t, m, q, s) + "\n", "stream": "stdout" }).to_string()
+        }),
+        spelt(&(combined("09:00:00", "GET", "v=9", 200).replace("25/", "26/") + "\n"), |t, m, _, q, s| {
+            combined(t, m, q, s)
+        }),
+        spelt("", |t, m, _, q, s| {
+            format!(
+                "lb haproxy[9]: ::1:5 [25/Mar/2027:{t}.000] a b/c 0/0/0/1/1 {s} 5 - - ---- 1/1/1/1/0 0/0 \"{m} /p?{q} HTTP/1.1\""
+            )
+        }),
+        spelt("", |t, m, _, q, s| {
+            format!(
+                r#"{{"time_local":"25/Mar/2027:{t} +0000","request":"{m} /p?{q} HTTP/2.0","uri":"/i.php","status":"{s}"}}"#
+            )
+        }),
+        table(&format!("Requests, by time\n\n{header}"), "2027-03-25T", "Z").replacen("05Z", "05.5Z", 1),
+        table(header, "25/03/2027 ", ""),
+        table(header, "3/25/27 ", " AM"),
+        table(header, "04.03.2027 ", " CET"),
+        table(header, "Mar 25, 2027 @ ", ".000"),
+        table(header, "Thu, 25 Mar 2027 ", " GMT"),
+        spelt("date;time;method;path;status;host;logname\n", |t, m, h, q, s| {
+            format!("2027/03/25;{t};{m};/p?{q};{s};{h};-")
+        }),
+        spelt("timestamp,time,method,url,status\n", |t, m, _, q, s| format!("2027-03-25 {t},0.0{s},{m},/p?{q},{s}")),
+        spelt("time,method,url,status\n", |t, m, _, q, s| {
+            format!("{},{m},/p?{q},{s}", 46_471.375 + t[6..].parse::<f64>().unwrap() / 86_400.0)
+        }),
+    ];
+    let two_hosts = [
+        spelt("", |t, m, h, q, s| format!("{h} {}", combined(t, m, q, s))),
+        spelt("", |t, m, h, q, s| combined(t, m, q, s).replace(" /p", &format!(" https://{h}/p"))),
+        spelt("", |t, m, h, q, s| {
+            format!(r#"[2027-03-25T{t}.000Z] "{m} /p?{q} HTTP/2" {s} - 0 5 1 1 "-" "a" "id" "{h}" "10.0.0.1:80""#)
+        }),
+        spelt("#Fields: date time cs-method cs-uri-stem cs-uri-query sc-status x-host-header\n", |t, m, h, q, s| {
+            format!("2027-03-25\t{t}\t{m}\t/p\t{q}\t{s}\t{h}")
+        }),
+        spelt("", |t, m, h, q, s| {
+            format!(
+                r#"{{"time":"2027-03-25T{t}Z","vhost":"{h}","path":"/p","request_query":"{q}","method":"{m}","status":{s}}}"#
+            )
+        }),
+        spelt("", |t, m, h, q, s| {
+            format!(
+                r#"{{"start_time":"2027-03-25T{t}Z","authority":"{h}","path":"/p?{q}","method":"{m}","response_code":{s}}}"#
+            )
+        }),
+        spelt("", |t, m, h, q, s| {
+            format!(
+                r#"{{"timestamp":"2027-03-25T{t}Z","httpRequest":{{"requestMethod":"{m}","requestUrl":"https://{h}/p?{q}","status":{s}}}}}"#
+            )
+        }),
+    ];
+    // Six keys or three start cold, and each of the 20 writes costs a miss.
+    for (logs, misses) in [(&one_host[..], 23.0), (&two_hosts[..], 26.0)] {
+        for log in logs {
+            let [reads, missed, at_once] = figures(&[("empty.log", b""), ("a.log", log.as_bytes())], "");
+            assert!(
+                [reads, missed] == [360.0, misses] && at_once <= 2.0,
+                "{reads}, {missed}, {at_once}: {}",
+                &log[..300]
+            );
+        }
+    }
+}
+
+#[test]
+fn a_stall_is_no_burst_where_the_lines_have_durations() {
+    // One request each 100 ms, all answered at once after 20 s.
+    let stalled = |write: &dyn Fn(u32) -> String| (1..=200).map(|tenths| write(tenths) + "\n").collect::<String>();
+    let caddy = |took: String| {
+        format!(
+            r#"{{"ts":1805965220.000001,"logger":"http.log.access","duration":{took},"request":{{"method":"GET","uri":"/p"}}}}"#
+        )
+    };
+    let nginx = |tail: String| {
+        format!("::1 - - [25/Mar/2027:09:00:20 +0000] \"GET /p HTTP/1.1\" 200 5 \"-\" \"a 1.000\"{tail}")
+    };
+    for log in [
+        stalled(&|tenths| caddy(format!("{:.6}", f64::from(tenths) / 10.0))),
+        stalled(&|tenths| caddy(format!("{}", 40 * tenths))),
+        stalled(&|tenths| caddy(format!("{tenths}00000000"))),
+        stalled(&|tenths| caddy(format!("\"{}s\"", f64::from(tenths) / 10.0))),
+        stalled(&|tenths| nginx(format!(" 512 {:.3} [shop] 10.0.0.1:80", f64::from(tenths) / 10.0))),
+        stalled(&|tenths| nginx(format!(" rt={:.3} uct=\"0.000\"", f64::from(tenths) / 10.0))),
+    ] {
+        assert_eq!(figures(&[("a.log", log.as_bytes())], ""), [200.0, 1.0, 1.0], "{}", &log[..300]);
+    }
+    replay(stalled(&|_| nginx(String::new())), "").exits(0).says("a past stall replays as a burst");
+}
+
+#[test]
+fn whole_minutes_make_no_herd() {
+    for seconds in ["", ":00"] {
+        let log = (0..1_200)
+            .fold("time,url\n".to_string(), |log, n| log + &format!("2027-03-25 09:0{}{seconds},/p\n", n / 600));
+        assert_eq!(figures(&[("a.csv", log.as_bytes())], ""), [1_200.0, 1.0, 1.0]);
+    }
+}
+
+#[test]
+fn what_cannot_be_told_is_refused_with_the_option_that_settles_it() {
+    let table =
+        |header: &str, row: &dyn Fn(u32) -> String| (0..300).fold(format!("{header}\n"), |log, n| log + &row(n) + "\n");
+    for (log, cause, remedy) in [
+        (
+            table("time,url", &|n| format!("04/03/2027 09:0{}:00,/p/hunter2", n / 60)),
+            "the day or the month",
+            "time_format=%d/%m/%Y %H:%M:%S%.f",
+        ),
+        (
+            table("time,ts,url", &|n| format!("{},{},/p/hunter2", 1_800_000_000 + n, 1_700_000_000 + n)),
+            "either \"time\" or \"ts\"",
+            "time=ts",
+        ),
+        (table("time,key,url", &|n| format!("{n},hunter2,/p")), "either \"key\" or \"url\"", "key=url"),
+        (table("time,url", &|n| format!("46471.{n:04},/p/hunter2")), "serial dates", "time_format=days"),
+        (table("time,url", &|n| format!("0.{n:03},/p/hunter2")), "span only", "time_format=seconds"),
+        (table("time,seite", &|n| format!("{n},/p/hunter2")), "no column \"key\"", "key=NAME"),
+    ] {
+        let files = [("a.csv", log.as_bytes())];
+        with_files(&files)
+            .run("init --from a.csv")
+            .exits(2)
+            .says(cause)
+            .says(&format!("--field '{remedy}'"))
+            .omits("hunter2");
+        assert_eq!(figures(&files, &format!("--field '{}'", remedy.replace("NAME", "seite")))[0], 300.0);
+    }
+    let late = "time,url\n".to_string() + &"12/03/2027 23:59:59,/p\n".repeat(1_200);
+    let folder = with_files(&[("a.csv", (late + "13/03/2027 00:00:00,/p\n").as_bytes())]);
+    folder.run("init --from a.csv").exits(0).says("from 12 March 2027 23:59:59 to 13 March 2027");
+}
+
+#[test]
+fn a_warmup_hides_no_rush_unsaid() {
+    let requests = (0..600).map(|second| (second, "GET /")).chain([(20, "GET /"); 99]).collect::<Vec<_>>();
+    let folder = with_files(&[("a.log", combined(&requests).as_bytes())]);
+    folder.run("init --from a.log").exits(0);
+    folder.run("run replay.toml").exits(0).says("replays 680 reads, at most 100 in one of its seconds");
+    let hidden = folder.run("run replay.toml --set clients.log.warmup=1m").exits(0);
+    hidden.says("at most 1 in one of its seconds. Its busiest second, with 100 reads at 20s, is not among them");
+}
+
 #[test]
 fn a_log_that_cannot_be_read_whole_is_never_a_short_replay() {
     let log = usual().repeat(300);
     let (gz, zst) = (gzip(log.as_bytes()), zstd::encode_all(log.as_bytes(), 1).unwrap());
     let noisy = format!("{}{}", usual(), "hunter2\n".repeat(8));
+    let undated = log.replace("01/Mar/2026:", "1.3.26 ");
     let long = format!("{log}{}", "x".repeat(17 << 20));
     for (name, bytes, options, message) in [
         ("a.gz", &gz[..gz.len() - 4], "", "a.gz is cut short"),
@@ -132,6 +326,7 @@ fn a_log_that_cannot_be_read_whole_is_never_a_short_replay() {
         ("a.log", b"", "", "has no read in it"),
         ("a.log", long.as_bytes(), "", "a.log:2101: this line is past the limit of 16 MiB"),
         ("a.log", b"time,hunter2\n1,a", "--set clients.log.format=csv", "no column \"key\""),
+        ("a.log", undated.as_bytes(), "", "its time is in no known form"),
         ("a.log", log.as_bytes(), "--set clients.log.files=a.log,./a.log", "listed twice"),
         ("a.log", log.as_bytes(), "--set clients.log.files=b.log", "cannot read b.log"),
         ("a.log", log.as_bytes(), "--set clients.log.warmup=1m", "leaves no read to replay"),
