@@ -28,6 +28,7 @@ pub struct Confirmed {
 impl Judge<'_, '_> {
     /// Why each step stays, or else the step that must go.
     pub(super) fn reasons(&mut self, winner: &Candidate) -> Result<Result<Vec<(Step, Reason)>, Step>, Failure> {
+        self.prepare(&[(winner, &self.brief.faults), (&Candidate::default(), &self.brief.faults)])?;
         let (objections, mut reasons) = (self.objections(winner)?, Vec::new());
         let optional =
             winner.steps().iter().filter(|step| self.is_within_bounds(&winner.without(step.name))).collect_vec();

@@ -85,6 +85,13 @@ impl Judge<'_, '_> {
         self.run(ADVISED, Subject::Candidate(candidate.clone()), &self.brief.faults, bar)
     }
 
+    /// Runs together what will be wanted piece by piece, which keeps all cores busy.
+    pub fn prepare(&mut self, each: &[(&Candidate, &[Fault])]) -> Result<(), Failure> {
+        let wanted =
+            each.iter().flat_map(|(candidate, faults)| faults.iter().map(|&fault| self.want(candidate, fault)));
+        self.runs.get(wanted.collect_vec()).map(drop)
+    }
+
     fn on_any_day(&mut self, subject: Subject) -> Result<Entrant, Failure> {
         self.run(ADVISED, subject, &Fault::EVERYDAY, f64::INFINITY)
     }

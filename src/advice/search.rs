@@ -79,6 +79,7 @@ impl Search<'_, '_> {
             usual = grown.into_iter().find(|grown| self.judge.is_within_bounds(grown)).unwrap_or(usual);
         }
         (self.on_better)(&usual);
+        self.judge.prepare(&[(&usual, &brief.faults), (&Candidate::default(), &Fault::EVERYDAY)])?;
         let mut best = if self.judge.objections(&usual)?.is_harmless() { usual } else { brief.required.clone() };
         let mut known = self.judge.in_every_fault(&best, f64::INFINITY)?;
         for other in &brief.listed {
@@ -96,12 +97,14 @@ impl Search<'_, '_> {
         Ok(best)
     }
 
-    /// Its runs, if it loses less in all than `best` and does no harm. It is given up at the first fault that settles that.
+    /// Its runs, if it loses less in all than `best` and does no harm. The two worst faults often settle that.
     fn better(&mut self, candidate: &Candidate, best: &Entrant) -> Result<Option<Entrant>, Failure> {
         let mut left = best.total();
         let worst_first =
             best.faults.iter().sorted_by_key(|&&fault| (fault.is_whole(), Reverse(best.lost(fault) as u64)));
-        for some in worst_first.collect_vec().chunks(2) {
+        let worst_first = worst_first.collect_vec();
+        let (worst, rest) = worst_first.split_at(2);
+        for some in [worst, rest] {
             let wanted = some
                 .iter()
                 .map(|&&fault| self.judge.want(candidate, fault).up_to(left * self.seeds(fault)))
@@ -245,11 +248,7 @@ impl Search<'_, '_> {
             return Ok(false);
         }
         let candidates = prospects.iter().map(|each| self.judge.brief.today.changed(best, &each.change)).collect_vec();
-        let wanted = candidates
-            .iter()
-            .cartesian_product(Fault::EVERYDAY)
-            .map(|(candidate, fault)| self.judge.want(candidate, fault));
-        self.judge.runs.get(wanted.collect_vec())?;
+        self.judge.prepare(&candidates.iter().map(|candidate| (candidate, &Fault::EVERYDAY[..])).collect_vec())?;
         for (prospect, candidate) in prospects.iter_mut().zip(&candidates) {
             let objections = self.judge.objections(candidate)?;
             prospect.saved = shortfall - objections.shortfall();

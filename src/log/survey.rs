@@ -121,7 +121,7 @@ fn attempt(file: &Path, format: Format, given: &Names) -> Result<(usize, Names),
             let (field, what) = if names.op.is_some() {
                 ("op", "operation that is a read, such as GET")
             } else {
-                ("key", "field with a usual name for the key")
+                ("key", "line with a request, or no usual name for the key")
             };
             Err(format!("{}: it has no {what}. Name yours with {}", name(file), super::format::option(field, "NAME")))
         }

@@ -9,6 +9,7 @@ use itertools::Itertools;
 const FAR: (Time, f64) = (Time::secs(600), 100.0);
 /// If this share of the times are whole seconds or minutes, the rest of their digits are only zeros.
 const NEARLY_ALL: f64 = 0.99;
+const SAMPLE: usize = 10_000;
 
 #[derive(Default)]
 pub struct Timing {
@@ -58,15 +59,14 @@ fn without_strays(lines: &[Line]) -> std::ops::Range<usize> {
 /// Requests with one time would be a herd that never happened, so they are spread over the span that it stands for.
 /// Says whether that is a minute for them all.
 fn spread(lines: &mut [Line]) -> bool {
-    let instants = || lines.chunk_by(|a, b| a.at == b.at);
+    let sample = lines.iter().step_by(1 + lines.len() / SAMPLE).map(|line| line.at).collect_vec();
     let is_usual = |precision: &Precision| {
-        let whole = instants().filter(|same| same[0].at.0 % precision.span().0 == 0).map(<[Line]>::len).sum::<usize>();
-        whole as f64 >= NEARLY_ALL * lines.len() as f64
+        sample.iter().filter(|at| at.0 % precision.span().0 == 0).count() as f64 >= NEARLY_ALL * sample.len() as f64
     };
     // One minute alone is likelier to be a burst.
-    let coarser = [Precision::MINUTE, Precision::SECOND].into_iter().skip(usize::from(instants().nth(1).is_none()));
-    let usual = coarser.into_iter().find(is_usual).unwrap_or_default();
-    for same in lines.chunk_by_mut(|a, b| a.at == b.at && a.precision == b.precision) {
+    let mut coarser = [Precision::MINUTE, Precision::SECOND].into_iter().skip(usize::from(sample.iter().all_equal()));
+    let usual = coarser.find(is_usual).unwrap_or_default();
+    for same in lines.chunk_by_mut(|a, b| a.at == b.at && a.precision == b.precision).filter(|same| same.len() > 1) {
         let precision =
             if same[0].at.0 % usual.span().0 == 0 { same[0].precision.max(usual) } else { same[0].precision };
         let gap = precision.span().0 / same.len() as i64;

@@ -197,11 +197,14 @@ impl Trace {
         drop(builder.ids);
         if builder.reads == 0 {
             let hint = if input.format.has_names() {
-                format!(". If it has, name its fields, as with {}", option("key", "NAME"))
+                format!(". To take another field for that, give {}", option("op", "NAME"))
             } else {
                 String::new()
             };
-            return Err(format!("{} has no read in it, such as a GET{hint}", name(&input.files[0])));
+            return Err(format!(
+                "{} has no read in it: no line's method or command is one such as GET{hint}",
+                name(&input.files[0])
+            ));
         }
         if trace.lines.iter().all(|line| line.is_change) {
             return Err(format!("none of the log's {} reads fits a group's `match`", grouped(builder.reads as f64)));

@@ -16,8 +16,9 @@ pub fn fill(
     recorder: &mut Recorder,
 ) -> Result<Entries, RunError> {
     let (mut entries, mut groups) = (Entries::new(setup)?, Vec::new());
-    let mut latest_reads =
-        setup.evicting_capacity().map(|capacity| LatestReads { capacity, copies: vec![Vec::new(); setup.copies()] });
+    let mut latest_reads = setup
+        .evicting_capacity()
+        .map(|capacity| LatestReads { capacity, copies: vec![(Vec::new(), u64::MAX); setup.copies()] });
     for (index, group) in setup.fields.keys.iter().enumerate() {
         let mut starting = StartingEntries::new(setup, seed, index);
         for (key, rank) in keys.of_group(index).zip(1..).take_while(|_| group.starts_cached()) {
@@ -43,23 +44,27 @@ pub fn fill(
 }
 
 /// For each copy, the keys that were read last: how long ago as the bits of an `f32`, above the key's id.
+/// With them is a read that is known to be too long ago.
 struct LatestReads {
     capacity: usize,
-    copies: Vec<Vec<u64>>,
+    copies: Vec<(Vec<u64>, u64)>,
 }
 
 impl LatestReads {
     fn add(&mut self, key: Key, copy: usize, ago: Time) {
-        let reads = &mut self.copies[copy];
-        reads.push(u64::from((ago.0 as f32).to_bits()) << 32 | u64::from(key.id));
-        if reads.len() > 2 * self.capacity {
-            reads.select_nth_unstable(self.capacity);
+        let (reads, too_old) = &mut self.copies[copy];
+        let read = u64::from((ago.0 as f32).to_bits()) << 32 | u64::from(key.id);
+        if read < *too_old {
+            reads.push(read);
+        }
+        if reads.len() > self.capacity + self.capacity / 2 {
+            *too_old = *reads.select_nth_unstable(self.capacity).1;
             reads.truncate(self.capacity);
         }
     }
 
     fn admit_into(self, entries: &mut Entries) {
-        for (copy, mut reads) in self.copies.into_iter().enumerate() {
+        for (copy, (mut reads, _)) in self.copies.into_iter().enumerate() {
             reads.sort_unstable();
             for &read in reads.iter().take(self.capacity).rev() {
                 entries.admit(Key { id: read as u32, ..Key::default() }, copy);
