@@ -2,6 +2,7 @@
 
 use super::Reply;
 use super::recency::Recency;
+use super::sparse::{NOWHERE, Sparse};
 use crate::model::RunError;
 use crate::model::memory::zeroed;
 use crate::scenario::Setup;
@@ -12,6 +13,8 @@ use crate::units::{Key, Time};
 const PRESENT: i64 = i64::MIN;
 /// Marks one that is absent because of a deploy.
 const DEPLOYED: i64 = 1;
+/// Up to this many, a slot for each key and copy is small, and quicker than looking one up.
+const FEW_SLOTS: usize = 4_000_000;
 
 /// Each field of the entries has its own array, which stays empty if the run never reads it.
 pub struct Entries {
@@ -20,51 +23,90 @@ pub struct Entries {
     query_took: Vec<i64>,
     values: Vec<u32>,
     claimed_until: Vec<i64>,
-    /// `None` if every key fits. An entry that it does not hold has been evicted, though its fields remain.
-    recency: Option<Recency>,
+    room: Room,
     pub evictions: u64,
+}
+
+enum Room {
+    /// Each key and copy has a slot.
+    ForAll,
+    /// The same, but an entry that this does not hold has been evicted, though its fields remain.
+    ForSome(Recency),
+    /// Only what is held has a slot.
+    ForFew(Sparse),
 }
 
 impl Entries {
     pub fn new(setup: &Setup) -> Result<Self, RunError> {
-        let length = |needed: bool| if needed { setup.key_count() * setup.copies() } else { 0 };
+        let (keys, copies) = (setup.key_count(), setup.copies());
+        let is_sparse = copies > 1 && keys * copies > FEW_SLOTS && setup.fields.cache.capacity.get() <= keys / 2;
+        Self::laid_out(setup, is_sparse)
+    }
+
+    fn laid_out(setup: &Setup, is_sparse: bool) -> Result<Self, RunError> {
+        let (keys, copies) = (setup.key_count(), setup.copies());
+        let room = match setup.evicting_capacity() {
+            None => Room::ForAll,
+            Some(capacity) if is_sparse => Room::ForFew(Sparse::new(keys, copies, capacity, setup.fields.duration)?),
+            Some(capacity) => Room::ForSome(Recency::new(keys * copies, copies, capacity)?),
+        };
+        let slots = if let Room::ForFew(sparse) = &room { sparse.slots() } else { keys * copies };
+        let length = |needed: bool| if needed { slots } else { 0 };
         Ok(Self {
-            copies: setup.copies(),
-            expires: zeroed(length(true))?,
+            copies,
+            expires: zeroed(slots)?,
             query_took: zeroed(length(setup.strategy.techniques.need_query_times()))?,
             values: zeroed(length(setup.has_invalidations()))?,
             claimed_until: zeroed(length(setup.strategy.techniques.need_claims()))?,
-            recency: setup
-                .evicting_capacity()
-                .map(|capacity| Recency::new(length(true), setup.copies(), capacity))
-                .transpose()?,
+            room,
             evictions: 0,
         })
     }
 
     #[inline]
-    fn slot(&self, key: Key, copy: usize) -> usize {
+    fn own_slot(&self, key: Key, copy: usize) -> usize {
         key.id as usize * self.copies + copy
     }
 
     /// Looks without making the entry more recent.
     pub fn get(&self, key: Key, copy: usize) -> Option<Entry> {
-        let slot = self.slot(key, copy);
-        self.fields(slot).filter(|_| self.recency.as_ref().is_none_or(|recency| recency.holds(slot)))
+        let slot = self.own_slot(key, copy);
+        match &self.room {
+            Room::ForAll => self.fields(slot),
+            Room::ForSome(recency) => self.fields(slot).filter(|_| recency.holds(slot)),
+            Room::ForFew(sparse) => self.fields(sparse.peek(key.id, copy)),
+        }
     }
 
     #[inline(always)]
     pub fn read(&mut self, key: Key, copy: usize, now: Time) -> Reply {
-        let slot = self.slot(key, copy);
+        if let Room::ForFew(_) = self.room {
+            return self.read_among_few(key, copy, now);
+        }
+        let slot = self.own_slot(key, copy);
         let Some(entry) = self.fields(slot) else {
             return if self.expires[slot] == DEPLOYED { Reply::Deployed } else { Reply::Miss };
         };
-        match &mut self.recency {
-            Some(recency) if recency.holds(slot) => recency.touch(slot, copy),
-            Some(_) => return if now < entry.expires { Reply::Evicted } else { Reply::Miss },
-            None => {}
+        if let Room::ForSome(recency) = &mut self.room {
+            if !recency.holds(slot) {
+                return if now < entry.expires { Reply::Evicted } else { Reply::Miss };
+            }
+            recency.touch(slot, copy);
         }
         Reply::Found(entry)
+    }
+
+    #[inline(never)]
+    fn read_among_few(&mut self, key: Key, copy: usize, now: Time) -> Reply {
+        let Room::ForFew(sparse) = &mut self.room else { return Reply::Miss };
+        match sparse.touch(key.id, copy) {
+            NOWHERE => match sparse.why_lost(key.id, copy, now) {
+                (true, _) => Reply::Deployed,
+                (_, true) => Reply::Evicted,
+                _ => Reply::Miss,
+            },
+            slot => self.fields(slot).map_or(Reply::Miss, Reply::Found),
+        }
     }
 
     #[inline]
@@ -78,24 +120,40 @@ impl Entries {
         })
     }
 
+    /// It becomes the most recent.
     #[inline]
     pub fn write(&mut self, key: Key, copy: usize, entry: Entry) {
-        self.set_fields(key, copy, entry);
-        self.admit(key, copy);
+        let mut slot = self.own_slot(key, copy);
+        match &mut self.room {
+            Room::ForAll => {}
+            Room::ForSome(recency) => self.evictions += u64::from(recency.insert(slot, copy)),
+            Room::ForFew(sparse) => {
+                let evicted;
+                (slot, evicted) = sparse.admit(key.id, copy);
+                evicted.inspect(|&id| sparse.note_evicted(id, copy, Time(self.expires[slot] ^ PRESENT)));
+                self.evictions += u64::from(evicted.is_some());
+            }
+        }
+        self.store(slot, entry);
     }
 
-    /// Gives the entry its place, as the most recent.
+    /// For the start: an entry that is held only if there is room for all.
     #[inline]
-    pub fn admit(&mut self, key: Key, copy: usize) {
-        let slot = self.slot(key, copy);
-        if let Some(recency) = &mut self.recency {
-            self.evictions += u64::from(recency.insert(slot, copy));
+    pub fn write_unless_evicted(&mut self, key: Key, copy: usize, entry: Entry) {
+        match &mut self.room {
+            Room::ForFew(sparse) => sparse.note_evicted(key.id, copy, entry.expires),
+            Room::ForAll | Room::ForSome(_) => self.store(self.own_slot(key, copy), entry),
         }
     }
 
     pub fn expire(&mut self, key: Key, copy: usize, now: Time) {
-        if let Some(entry) = self.fields(self.slot(key, copy)) {
-            self.set_fields(key, copy, Entry { expires: entry.expires.min(now), ..entry });
+        let mut slot = self.own_slot(key, copy);
+        if let Room::ForFew(sparse) = &mut self.room {
+            sparse.note_evicted(key.id, copy, Time::ZERO);
+            slot = sparse.peek(key.id, copy);
+        }
+        if let Some(entry) = self.fields(slot) {
+            self.store(slot, Entry { expires: entry.expires.min(now), ..entry });
         }
     }
 
@@ -105,10 +163,8 @@ impl Entries {
         }
     }
 
-    /// In a cache that evicts, this gives the entry no place.
     #[inline]
-    pub fn set_fields(&mut self, key: Key, copy: usize, entry: Entry) {
-        let slot = self.slot(key, copy);
+    fn store(&mut self, slot: usize, entry: Entry) {
         self.expires[slot] = entry.expires.0 ^ PRESENT;
         if let Some(query_took) = self.query_took.get_mut(slot) {
             *query_took = entry.query_took.0;
@@ -122,27 +178,74 @@ impl Entries {
     }
 
     pub fn remove(&mut self, key: Key, copy: usize) {
-        let slot = self.slot(key, copy);
-        self.expires[slot] = 0;
-        if let Some(recency) = &mut self.recency {
-            recency.remove(slot, copy);
-        }
+        self.take_out(key, copy, false);
     }
 
     pub fn lose_to_deploy(&mut self, key: Key, copy: usize, now: Time) {
-        let (slot, was_fresh) = (self.slot(key, copy), self.get(key, copy).is_some_and(|entry| now < entry.expires));
-        self.remove(key, copy);
-        if was_fresh {
-            self.expires[slot] = DEPLOYED;
+        self.take_out(key, copy, self.get(key, copy).is_some_and(|entry| now < entry.expires));
+    }
+
+    fn take_out(&mut self, key: Key, copy: usize, by_deploy: bool) {
+        let slot = self.own_slot(key, copy);
+        match &mut self.room {
+            Room::ForAll => {}
+            Room::ForSome(recency) => recency.remove(slot, copy),
+            Room::ForFew(sparse) => return sparse.remove(key.id, copy, by_deploy),
         }
+        self.expires[slot] = if by_deploy { DEPLOYED } else { 0 };
     }
 
     /// Asks the processor to fetch a key's entry: among millions, it is in no cache of its own.
     #[inline]
     pub fn prefetch(&self, key: Key) {
-        branches::prefetch_read_data::<_, 0>(self.expires.as_ptr().wrapping_add(self.slot(key, 0)));
-        if let Some(recency) = &self.recency {
-            recency.prefetch(self.slot(key, 0));
+        branches::prefetch_read_data::<_, 0>(self.expires.as_ptr().wrapping_add(self.own_slot(key, 0)));
+        if let Room::ForSome(recency) = &self.room {
+            recency.prefetch(self.own_slot(key, 0));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scenario::Scenario;
+    use crate::units::{Random, Stream};
+
+    #[test]
+    fn a_cache_with_slots_for_only_what_it_holds_answers_as_one_with_all() {
+        // Times are whole steps of the sparse one, so that it rounds nothing.
+        let text = "duration = '253999999999ns'\nclients.rate = 1\nservers.count = 3\ncache = { scope = 'per-server', capacity = 4 }
+            keys = [{ name = 'k', count = 12, ttl = '1s', query = '1s', invalidations = 1 }]";
+        let setup = Scenario::parse("s", text).unwrap().plain;
+        let (mut both, mut random) = (
+            [false, true].map(|is_sparse| Entries::laid_out(&setup, is_sparse).unwrap()),
+            Random::new(1, Stream::Keys),
+        );
+        let mut replies = std::collections::HashSet::new();
+        for step in 0..20_000 {
+            let (key, copy, now) =
+                (Key { id: random.below(12) as u32, group: 0 }, random.below(3), Time::secs(step / 100));
+            let (action, entry) = (
+                random.below(12),
+                Entry {
+                    expires: now + Time::secs(random.below(3) as i64),
+                    value: Value(step as u32),
+                    ..Entry::default()
+                },
+            );
+            let [dense, sparse] = both.each_mut().map(|entries| {
+                match action {
+                    0 => entries.remove(key, copy),
+                    1 => entries.lose_to_deploy(key, copy, now),
+                    2 if entries.get(key, copy).is_some() => entries.expire(key, copy, now),
+                    3..=8 => entries.write(key, copy, entry),
+                    _ => {}
+                }
+                (entries.read(Key { id: key.id / 2, ..key }, copy, now), entries.evictions)
+            });
+            assert_eq!(format!("{dense:?}"), format!("{sparse:?}"), "step {step}");
+            replies.insert(std::mem::discriminant(&dense.0));
+        }
+        assert_eq!(replies.len(), 4);
     }
 }

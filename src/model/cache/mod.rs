@@ -5,6 +5,7 @@ mod entries;
 mod fake;
 mod local;
 mod recency;
+mod sparse;
 mod starting;
 mod store;
 

@@ -15,7 +15,7 @@ pub fn fill(
     pipeline: &Pipeline,
     recorder: &mut Recorder,
 ) -> Result<Entries, RunError> {
-    let (mut entries, mut groups) = (Entries::new(setup)?, Vec::new());
+    let (mut entries, mut groups) = (Entries::new(setup)?, Vec::<StartingEntries>::new());
     let mut latest_reads = setup
         .evicting_capacity()
         .map(|capacity| LatestReads { capacity, copies: vec![(Vec::new(), u64::MAX); setup.copies()] });
@@ -23,16 +23,17 @@ pub fn fill(
         let mut starting = StartingEntries::new(setup, seed, index);
         for (key, rank) in keys.of_group(index).zip(1..).take_while(|_| group.starts_cached()) {
             for copy in 0..setup.copies() {
-                entries.set_fields(key, copy, starting.draw(rank));
+                let entry = starting.draw(rank);
+                entries.write_unless_evicted(key, copy, entry);
                 if let Some(latest_reads) = &mut latest_reads {
-                    latest_reads.add(key, copy, starting.last_read(rank));
+                    latest_reads.add(key, copy, starting.last_read(rank), entry.expires);
                 }
             }
         }
         groups.push(starting);
     }
     if let Some(latest_reads) = latest_reads {
-        latest_reads.admit_into(&mut entries);
+        latest_reads.admit_into(&mut entries, |id| groups[keys.group_of(id)].query_took);
     }
     let mut cache = Filling { entries, groups, setup, keys, pipeline, recorder };
     if let Some(replay) = setup.replay() {
@@ -44,30 +45,31 @@ pub fn fill(
 }
 
 /// For each copy, the keys that were read last: how long ago as the bits of an `f32`, above the key's id.
-/// With them is a read that is known to be too long ago.
+/// Each has its expiry, and with them all is a read that is known to be too long ago.
 struct LatestReads {
     capacity: usize,
-    copies: Vec<(Vec<u64>, u64)>,
+    copies: Vec<(Vec<(u64, Time)>, u64)>,
 }
 
 impl LatestReads {
-    fn add(&mut self, key: Key, copy: usize, ago: Time) {
+    fn add(&mut self, key: Key, copy: usize, ago: Time, expires: Time) {
         let (reads, too_old) = &mut self.copies[copy];
         let read = u64::from((ago.0 as f32).to_bits()) << 32 | u64::from(key.id);
         if read < *too_old {
-            reads.push(read);
+            reads.push((read, expires));
         }
-        if reads.len() > self.capacity + self.capacity / 2 {
-            *too_old = *reads.select_nth_unstable(self.capacity).1;
+        if reads.len() > self.capacity + self.capacity / 4 {
+            *too_old = reads.select_nth_unstable_by_key(self.capacity, |&(read, _)| read).1.0;
             reads.truncate(self.capacity);
         }
     }
 
-    fn admit_into(self, entries: &mut Entries) {
+    fn admit_into(self, entries: &mut Entries, query_took: impl Fn(u32) -> Time) {
         for (copy, (mut reads, _)) in self.copies.into_iter().enumerate() {
-            reads.sort_unstable();
-            for &read in reads.iter().take(self.capacity).rev() {
-                entries.admit(Key { id: read as u32, ..Key::default() }, copy);
+            reads.sort_unstable_by_key(|&(read, _)| read);
+            for &(read, expires) in reads.iter().take(self.capacity).rev() {
+                let entry = Entry { expires, query_took: query_took(read as u32), ..Entry::default() };
+                entries.write(Key { id: read as u32, ..Key::default() }, copy, entry);
             }
         }
     }

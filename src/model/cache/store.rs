@@ -50,7 +50,7 @@ pub enum Command {
     },
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Reply {
     /// It may have expired.
     Found(Entry),

@@ -65,6 +65,10 @@ impl Keyspace {
         group.map_or(0..self.groups.len(), |group| group..group + 1).flat_map(|group| self.of_group(group))
     }
 
+    pub fn group_of(&self, id: u32) -> usize {
+        self.groups.partition_point(|group| group.ids.end <= id)
+    }
+
     /// From 1, within its group.
     pub fn rank(&self, key: Key) -> u32 {
         key.id - self.groups[key.group as usize].ids.start + 1
