@@ -70,6 +70,11 @@ Examples:
     Completions {
         shell: clap_complete::Shell,
     },
+    /// Print the manual page
+    #[command(after_help = "\
+Examples:
+  herdsim manual > herdsim.1")]
+    Manual,
 }
 
 /// How a command that did its work ends. Over several scenarios, the greatest decides.
@@ -132,7 +137,21 @@ fn execute(command: Command) -> Result<Status, Failure> {
             clap_complete::generate(shell, &mut Arguments::command(), "herdsim", &mut script);
             print(&script)
         }
+        Command::Manual => print(manual().as_bytes()),
     }
+}
+
+/// One page, with a section for each subcommand.
+fn manual() -> String {
+    let (mut command, mut page) = (Arguments::command().disable_help_subcommand(true), roff::Roff::new());
+    command.build();
+    page.control("TH", ["HERDSIM", "1", "\"\"", concat!("herdsim ", env!("CARGO_PKG_VERSION"))]);
+    page.control("SH", ["NAME"]).text([concat!("herdsim - ", env!("CARGO_PKG_DESCRIPTION")).into()]);
+    for each in [&command].into_iter().chain(command.get_subcommands()) {
+        let help = each.clone().term_width(72).render_long_help().to_string();
+        page.control("SH", [&*each.get_name().to_uppercase()]).control("nf", []).text([help.into()]).control("fi", []);
+    }
+    page.render()
 }
 
 fn print(text: &[u8]) -> Result<Status, Failure> {

@@ -162,7 +162,13 @@ impl Session<'_> {
             // A scenario that is missing has no page of its own, so it fails every other.
             let mut on_page = verdict.clone();
             on_page.comparisons.extend(absent.iter().cloned());
-            let page = html::run_report(&results, &on_page, self.gate.comparing.tolerance, &self.command(plan));
+            let page = html::run_report(
+                &results,
+                &on_page,
+                self.gate.comparing.tolerance,
+                &self.command(plan),
+                self.advise(plan, &results).as_deref(),
+            );
             files.publish(&rows, &page)?;
 
             if index + 1 == plans.len() {
@@ -187,10 +193,15 @@ impl Session<'_> {
         self.changes.command(self.subcommand, paths, &self.selection, &options)
     }
 
-    fn point_to_advice(&self, plan: &Plan, results: &Results) -> Result<(), Failure> {
+    /// The command to suggest, if a strategy had trouble.
+    fn advise(&self, plan: &Plan, results: &Results) -> Option<String> {
         let has_trouble = results.contenders.iter().any(|contender| contender.highest(Metric::BadSeconds) > 0.0);
-        if self.subcommand == "run" && has_trouble && self.output.format == Format::Table {
-            let command = self.changes.command("advise", std::slice::from_ref(plan.path), &Selection::default(), &[]);
+        let command = || self.changes.command("advise", std::slice::from_ref(plan.path), &Selection::default(), &[]);
+        (self.subcommand == "run" && has_trouble).then(command)
+    }
+
+    fn point_to_advice(&self, plan: &Plan, results: &Results) -> Result<(), Failure> {
+        if let Some(command) = self.advise(plan, results).filter(|_| self.output.format == Format::Table) {
             // It is not wrapped, so that it can be copied.
             let line = (format!("To search for a defence: {command}"), Tone::Plain);
             self.output.format.show(&[Block::Drawing(vec![line])])?;

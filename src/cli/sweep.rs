@@ -46,6 +46,7 @@ impl Arguments {
         let mut options =
             vary.iter().map(|axis| ("vary", format!("{}={}", axis.field, axis.values.join(",")))).collect_vec();
         options.extend((shard.of > 1).then(|| ("shard", format!("{}/{}", shard.number, shard.of))));
+        options.push(("out", output.out.display().to_string()));
         let command = changes.command("sweep", std::slice::from_ref(&path), &selection, &options);
         let grid = Grid::new(changes.read(&path)?.with_popularity_held(&selection), selection, vary, shard)?;
         let first = grid.scenario(0)?;

@@ -139,11 +139,10 @@ fn case_for(winner: &Contender, unprotected: Option<&Contender>) -> String {
     let is_probe = winner.summaries().all(Summary::is_probe);
     let waited = is_probe || worst(Metric::Max) > 2.0 * winner.setup.fields.cache.latency().mean().as_millis();
     let gains = [
-        Some(format!(
-            "{at_most}{}{}",
-            counted(worst(Metric::DbQueries), "query", "queries"),
-            against(Metric::DbQueries)
-        )),
+        Some(match worst(Metric::DbQueries) {
+            0.0 => format!("no query{}", against(Metric::DbQueries)),
+            most => format!("{at_most}{}{}", counted(most, "query", "queries"), against(Metric::DbQueries)),
+        }),
         positive(Metric::DbPeakLoad)
             .then(|| format!("at most {} at once{}", show(Metric::DbPeakLoad), against(Metric::DbPeakLoad))),
     ];

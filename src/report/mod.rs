@@ -11,6 +11,7 @@ pub mod junit;
 mod log_axis;
 pub mod log_scenario;
 pub mod markdown;
+mod phrases;
 pub mod ranking;
 pub mod records;
 pub mod results;

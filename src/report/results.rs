@@ -35,7 +35,7 @@ pub fn introduction(results: &Results) -> Vec<Block> {
     };
     let mode = results.mode.name.map(|name| format!(" ({name})")).unwrap_or_default();
     let keys = counted(scenario.plain.key_count() as f64, "key", "keys");
-    let title = format!("{}{mode}: {traffic}, {keys}, {}, {seeds}", scenario.name(), fields.duration);
+    let title = format!("{}{mode}: {traffic}, {keys}, {}, {seeds}", scenario.name(), fields.duration.in_words());
     let description =
         (!fields.description.trim().is_empty()).then(|| Block::Text(fields.description.trim().into(), Tone::Plain));
     // A probe's cache is not the scenario's.

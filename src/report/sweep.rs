@@ -27,6 +27,7 @@ pub struct Sample {
     spreads: [Option<Spread>; FIGURES.len()],
     /// Whether every run was.
     pub is_tested: bool,
+    pub has_recovered: bool,
 }
 
 impl Sample {
@@ -60,7 +61,8 @@ impl Digest {
             self.strategies.resize(self.strategies.len().max(strategy + 1), row.strategy);
             let runs = std::mem::take(&mut self.runs);
             let (spreads, is_tested) = (FIGURES.map(|figure| figure.over(&runs)), runs.iter().all(Summary::is_tested));
-            self.samples.push(Sample { point, strategy, spreads, is_tested });
+            let has_recovered = runs.iter().all(|run| run[Metric::Recovered] != Some(0.0));
+            self.samples.push(Sample { point, strategy, spreads, is_tested, has_recovered });
         }
     }
 

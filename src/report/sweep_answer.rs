@@ -14,7 +14,9 @@ pub fn sentences(digest: &Digest, grid: &Grid) -> Vec<String> {
     let by_strategy =
         digest.samples.iter().filter(|sample| sample.is_tested).into_group_map_by(|sample| sample.strategy);
     let answer = |(place, name)| {
-        by_strategy.get(&place).map(|own| (format!("{} {}", trouble(own, grid), load(own, grid)), name))
+        by_strategy
+            .get(&place)
+            .map(|own| (format!("{}{} {}", trouble(own, grid), recovery(own, grid), load(own, grid)), name))
     };
     let answers = digest.strategies.iter().enumerate().filter_map(answer).collect_vec();
     names_by_fact(&answers).map(|(answer, names)| format!("{names}: {answer}")).collect()
@@ -33,6 +35,21 @@ fn trouble(samples: &[&Sample], grid: &Grid) -> String {
             format!("bad seconds at {} of {} points: {}.", bad.len(), samples.len(), points(&bad, grid))
         }
         _ => format!("bad seconds at {} of {} points, but not at {}.", bad.len(), samples.len(), points(&good, grid)),
+    }
+}
+
+fn recovery(samples: &[&Sample], grid: &Grid) -> String {
+    match samples.iter().copied().filter(|sample| !sample.has_recovered).collect_vec() {
+        stuck if stuck.is_empty() => String::new(),
+        stuck => format!(" At {} a run never recovers.", places(&stuck, grid)),
+    }
+}
+
+fn places(samples: &[&Sample], grid: &Grid) -> String {
+    match (samples, &grid.axes[..]) {
+        ([only], _) => place(only, grid),
+        (_, [_]) => spans(samples, grid),
+        _ => points(samples, grid),
     }
 }
 
@@ -65,11 +82,11 @@ fn load(samples: &[&Sample], grid: &Grid) -> String {
     const LOAD: Figure = Figure::Of(Metric::DbPeakLoad);
     let load = |sample: &Sample| sample.get(LOAD).map_or(0.0, |spread| spread.typical);
     let lowest = samples.iter().map(|sample| load(sample)).fold(f64::INFINITY, f64::min);
-    let highest = samples.iter().rev().max_by(|a, b| load(a).total_cmp(&load(b))).expect("it has a sample");
-    let [low, high] = [lowest, load(highest)].map(|load| LOAD.show(Some(load)));
+    let highest = samples.iter().copied().max_set_by(|a, b| load(a).total_cmp(&load(b)));
+    let [low, high] = [lowest, load(highest[0])].map(|load| LOAD.show(Some(load)));
     if low == high {
         format!("Peak load is {low} throughout.")
     } else {
-        format!("Peak load is between {low} and {high}, and highest at {}.", place(highest, grid))
+        format!("Peak load is between {low} and {high}, and highest at {}.", places(&highest, grid))
     }
 }

@@ -1,6 +1,6 @@
 //! Time in whole nanoseconds.
 
-use super::words::{quoted, significant};
+use super::words::{counted, quoted, significant};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use std::{borrow::Cow, fmt, ops, str::FromStr, time::Duration};
@@ -70,13 +70,21 @@ impl Time {
         Self::secs(second.into())
     }
 
-    /// An instant of a run, such as `90s` or `1h 30m 5s`.
+    /// An instant of a run, such as `45s` or `1h 30m 5s`.
     pub fn on_clock(self) -> String {
-        if self < Self::secs(120) {
+        if self < Self::secs(60) {
             self.rounded()
         } else {
             humantime::format_duration(Self::start_of(self.second()).into()).to_string()
         }
+    }
+
+    /// Such as `3 minutes`, for where `3m` might be three million.
+    pub fn in_words(self) -> String {
+        let units =
+            [(86_400, "day", "days"), (3_600, "hour", "hours"), (60, "minute", "minutes"), (1, "second", "seconds")];
+        let whole = units.into_iter().find(|(seconds, ..)| self.0 % Self::secs(*seconds).0 == 0);
+        whole.map_or(self.to_string(), |(seconds, one, many)| counted(self.as_secs() / seconds as f64, one, many))
     }
 
     /// Three significant digits and one unit, for people.

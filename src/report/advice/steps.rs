@@ -3,33 +3,9 @@
 use super::show;
 use crate::advice::score::{Harm, Suffering};
 use crate::advice::{Advice, Brief, Confirmed, Entrant, FIELD_STEPS, Fault, LeftOut, Reason, Step, spell_line};
+use crate::report::phrases::of_defence;
 use crate::units::words::{grouped, listed, quoted, significant};
 use itertools::Itertools;
-
-/// What it is called in a list, and what to do.
-fn words(step: &Step) -> (&'static str, &'static str) {
-    match step.name {
-        "mutex" => ("mutex", "Take turns to load a key"),
-        "coalescing" => ("coalescing", "Share one load of a key in each process"),
-        "distributed-lock" => ("distributed-lock", "Load a key under one lock for all processes"),
-        "swr" => ("swr", "Serve the old value while it is loaded again"),
-        "stale-if-error" => ("stale-if-error", "Serve the old value if a load fails or is slow"),
-        "xfetch" => ("xfetch", "Load a busy key again just before it expires"),
-        "jitter" => ("jitter", "Vary each TTL"),
-        "prewarm" => ("prewarm", "Load the hottest keys in advance"),
-        "negative-cache" => ("negative-cache", "Remember that a row does not exist"),
-        "versioned" => ("versioned", "Do not store a value whose row has changed"),
-        "shed" => ("shed", "Turn loads away once too many are under way"),
-        "breaker" => ("breaker", "Stop querying for a while after several failures"),
-        "cache-timeout" => ("a cache timeout", "Give up on a cache that does not answer"),
-        "local-tier" => ("a local tier", "Keep values for a short time in each process"),
-        "soft-invalidation" => ("soft invalidation", "When a row changes, expire its entry and keep it"),
-        "retry-budget" => ("a retry budget", "Limit the clients' retries"),
-        "db-timeout" => ("a query timeout", "Give up on a query that takes too long"),
-        "db-queue" => ("a limit on waiting queries", "Limit the queries that wait for a connection"),
-        other => unreachable!("{other} is not on the menu"),
-    }
-}
 
 /// Such as "add swr and a cache timeout, and remove jitter".
 pub fn summary(brief: &Brief, all: &[Confirmed]) -> String {
@@ -39,7 +15,8 @@ pub fn summary(brief: &Brief, all: &[Confirmed]) -> String {
         false => "add",
     };
     let clause = |wanted| {
-        let names = listed(all.iter().filter(|each| verb(&each.step) == wanted).map(|each| words(&each.step).0));
+        let names =
+            listed(all.iter().filter(|each| verb(&each.step) == wanted).map(|each| of_defence(each.step.name).0));
         (!names.is_empty()).then(|| format!("{wanted} {names}"))
     };
     ["add", "change", "remove"].into_iter().filter_map(clause).join(", and ")
@@ -47,7 +24,7 @@ pub fn summary(brief: &Brief, all: &[Confirmed]) -> String {
 
 /// What to do, in plain words.
 pub fn action(step: &Step) -> String {
-    if step.removes { format!("Do without {}", words(step).0) } else { words(step).1.into() }
+    if step.removes { format!("Do without {}", of_defence(step.name).0) } else { of_defence(step.name).1.into() }
 }
 
 /// The same as the scenario spells it.

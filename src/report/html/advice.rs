@@ -1,8 +1,8 @@
 //! The page of `advise`: what to deploy, what it costs and what still breaks, and then each fault over time.
 
-use super::{draw, glossary, over_time, page, reproduction, with_code};
+use super::{Pen, glossary, over_time, page, reproduction};
 use crate::advice::{ADVISED, Advice, Fault};
-use crate::metrics::Metric;
+use crate::experiment::Contender;
 use crate::report::Block;
 use crate::report::advice::{Report, price, show, steps};
 use itertools::Itertools;
@@ -19,14 +19,15 @@ pub fn advice_report(report: &Report, command: &str) -> String {
         (ADVISED.into(), "The defence that this page recommends.".into()),
         ("fault".into(), "One thing that may go wrong, simulated by itself. A red figure had a bad second.".into()),
         ("calm".into(), "A run with no fault.".into()),
-        glossary::metric("bad second", Metric::BadSeconds),
         ("stale".into(), "Past its TTL, and served all the same.".into()),
     ];
-    let (breaks, bullets) = (report.still_breaks(), |items: &[String]| draw(&[Block::Bullets(items.into())], &[]));
+    let terms = glossary::terms(scenario, terms, setups.into_iter().flatten().map(|runs| &*runs.setup));
+    let pen = Pen { terms: &terms, ..Pen::default() };
+    let (breaks, bullets) = (report.still_breaks(), |items: &[String]| pen.draw(&[Block::Bullets(items.into())]));
     let (first_breaks, more_breaks) = breaks.split_at(breaks.len().min(BREAKAGES_AT_THE_TOP));
     let body = html! {
         h1 { (report.title()) }
-        (draw(&report.verdict(), &[]))
+        (pen.draw(&report.verdict()))
         div.halves {
             section { h2 { "What to deploy" } (staircase(advice)) }
             @if let Some(fault) = worst { section.worst {
@@ -40,10 +41,10 @@ pub fn advice_report(report: &Report, command: &str) -> String {
                 @if !more_breaks.is_empty() { details { summary { "And " (more_breaks.len()) " more" } (bullets(more_breaks)) } }
             }
         }
-        @if !advice.steps.is_empty() { h2 { "Why each step" } (draw(&[Block::Steps(steps::sentences(advice))], &[])) }
-        @for remark in steps::remarks(advice) { p { (with_code(&remark)) } }
-        (draw(&report.comparison(), &[]))
-        (draw(&report.instructions(), &[]))
+        @if !advice.steps.is_empty() { h2 { "Why each step" } (pen.draw(&[Block::Steps(steps::sentences(advice))])) }
+        @for remark in steps::remarks(advice) { p { (pen.text(&remark)) } }
+        (pen.draw(&report.comparison()))
+        (pen.draw(&report.instructions()))
         h2 { "Each fault over time" }
         p.faint { (report.setting()) " These are the runs with seed " (advice.seeds.start) "." }
         @for &fault in &advice.today.faults {
@@ -51,13 +52,13 @@ pub fn advice_report(report: &Report, command: &str) -> String {
             p.faint { (report.describe(fault)) }
             div.halves { (over_time::load(&both(advice, fault))) (over_time::losses(&both(advice, fault))) }
         }
-        (glossary::draw(scenario, terms, setups.into_iter().flatten().map(|runs| &*runs.setup)))
+        (glossary::list(&terms))
         (reproduction(command, scenario))
     };
     page(scenario.name(), body)
 }
 
-fn both(advice: &Advice, fault: Fault) -> Vec<(&'static str, &crate::experiment::Contender)> {
+fn both(advice: &Advice, fault: Fault) -> Vec<(&'static str, &Contender)> {
     let named = [("today", &advice.today), (ADVISED, &advice.advised)].into_iter();
     named.filter_map(|(name, entrant)| Some((name, entrant.runs[fault].as_ref()?))).collect_vec()
 }

@@ -1,6 +1,6 @@
-//! The gate's verdict, at the very top of a page.
+//! The gate's verdict.
 
-use super::{glossary, with_code};
+use super::{Pen, glossary};
 use crate::gate::{Compared, Standing, Verdict};
 use crate::metrics::Metric;
 use crate::report::verdicts;
@@ -11,11 +11,14 @@ use maud::{Markup, html};
 /// How the verdict of a gate that passed starts, and how any verdict ends.
 const PASSED: &str = "<section class=\"verdict good\">";
 const ENDS: &str = "</section>";
+const MAIN: &str = "<main>";
+const MOST_NAMED: usize = 4;
 
 /// An earlier page with its pass taken back; `None` if it claims none.
 pub fn withdraw_pass(page: &str, cause: &str) -> Option<String> {
     let (before, rest) = page.split_once(PASSED)?;
-    let after = rest.split_once(ENDS)?.1.replace("class=\"good\"", "class=\"faint\"");
+    let (before, above) = before.split_at(before.find(MAIN)? + MAIN.len());
+    let after = [above, rest.split_once(ENDS)?.1].concat().replace("class=\"good\"", "class=\"faint\"");
     let details = html! { p { "Error: " (cause) } p { "All below is from an earlier run." } };
     Some([before, &banner("The gate's latest run did not finish", false, details).into_string(), &after].concat())
 }
@@ -25,13 +28,13 @@ pub fn banner(headline: &str, passed: bool, details: Markup) -> Markup {
 }
 
 /// Nothing if there is no gate.
-pub fn draw(scenario: &Scenario, verdict: &Verdict) -> Markup {
+pub fn draw(scenario: &Scenario, verdict: &Verdict, pen: &Pen) -> Markup {
     let Some(standing) = verdict.standing() else { return html! {} };
     let details = match standing {
-        Standing::Passed => html! { p { (what_held(verdict)) } },
+        Standing::Passed => html! { p { (pen.text(&what_held(verdict))) } },
         _ => html! {
-            ul { @for reason in verdicts::reasons(verdict) { li { (with_code(&reason)) } } }
-            @if let Some(changes) = what_changed(scenario, verdict) { p { b { "What was changed: " } (with_code(&changes)) } }
+            ul { @for reason in verdicts::reasons(verdict) { li { (pen.text(&reason)) } } }
+            @if let Some(changes) = what_changed(scenario, verdict) { p { b { "What was changed: " } (pen.text(&changes)) } }
             @for metric in metrics_that_failed(verdict) {
                 @let (name, meaning) = glossary::metric(metric.name(), metric);
                 p.faint { code { (name) } ": " (meaning) }
@@ -54,7 +57,14 @@ fn what_held(verdict: &Verdict) -> String {
             format!("for {} the baseline has too few runs to tell", counted(unclear as f64, "strategy", "strategies"))
         }),
     ];
-    listed(parts.into_iter().flatten()) + "."
+    let passed = verdict.checks.iter().filter(|check| check.standing == Standing::Passed).map(|check| &check.rule);
+    let named = listed(passed.take(MOST_NAMED).map(|rule| format!("`{}` for {}", rule.check, rule.subject)));
+    let named = if checks == 0 {
+        named
+    } else {
+        format!(" {} {named}.", if checks > MOST_NAMED { "Among the checks are" } else { "It checked" })
+    };
+    format!("{}.{named} The gate says nothing of the rest.", listed(parts.into_iter().flatten()))
 }
 
 fn what_changed(scenario: &Scenario, verdict: &Verdict) -> Option<String> {

@@ -1,6 +1,6 @@
 //! The page of a drill.
 
-use super::{banner, draw, glossary, page, with_code};
+use super::{Pen, banner, glossary, page};
 use crate::drill::{Drill, Figure, Trial, Tried};
 use crate::gate::Standing;
 use crate::report::{Block, drill as words};
@@ -8,9 +8,17 @@ use crate::strategy::Description;
 use maud::{Markup, html};
 
 pub fn drill_report(drill: &Drill, command: &str) -> String {
+    let terms = [
+        ("load", "Fetching a value from the database, because the cache does not have it."),
+        ("guard", "What lets one request load a key while the others wait."),
+        ("shed", "To turn a request away at once, so that the database can finish the rest."),
+        ("gate", glossary::GATE),
+    ];
+    let terms = terms.map(|(name, meaning)| (name.into(), meaning.into()));
+    let pen = Pen { terms: &terms, ..Pen::default() };
     let verdict = drill.judgement.as_ref().map(|judgement| {
         let reasons = [words::failures(drill, judgement), words::caveats(drill, judgement)].concat();
-        let details = html! { ul { @for reason in reasons { li { (with_code(&reason)) } } } };
+        let details = html! { ul { @for reason in reasons { li { (pen.text(&reason)) } } } };
         banner::banner(&words::headline(judgement), judgement.standing() == Standing::Passed, details)
     });
     let names = [&drill.fit.uses, &drill.fit.preset.map(|preset| preset.uses()).unwrap_or_default()];
@@ -19,28 +27,23 @@ pub fn drill_report(drill: &Drill, command: &str) -> String {
         .filter(|each| names.iter().any(|uses| uses.split('+').any(|own| own == each.name)));
     let naming = words::naming(&drill.fit);
     let body = html! {
-        @if let Some(verdict) = verdict { (verdict) }
-        h1 { (words::name_in_a_sentence(&drill.fit)) }
-        ul { @for each in techniques { li { b { (each.name) } ": " (each.summary) } } }
-        h2 { "What it did" }
-        p.faint { (words::title(drill)) "." }
-        p.legend { span.dots { i.prompt {} } " answered at once " span.dots { i.waited {} } " waited " span.dots { i.failed {} } " failed "
-            span.dots { i.query {} } " a query" }
-        div.trials { @for trial in Trial::ALL { (card(drill, trial)) } }
-        h2 { "The figures" }
-        (draw(&[Block::Table(words::table(drill))], &[]))
-        @if let Some(judgement) = &drill.judgement { (draw(&[words::table_note(judgement)], &[])) }
-        h2 { "The service as a strategy" }
-        (draw(&naming[1..], &[]))
-        (glossary::list([
-            ("load".into(), "Fetching a value from the database, because the cache does not have it.".into()),
-            ("guard".into(), "What lets one request load a key while the others wait.".into()),
-            ("shed".into(), "To turn a request away at once, so that the database can finish the rest.".into()),
-            ("gate".into(), "A test that fails the build if the service has lost a defence.".into()),
-        ]))
-        h2 { "Reproduce" }
-        pre.command { (command) }
-    };
+            @if let Some(verdict) = verdict { (verdict) }
+            h1 { (words::name_in_a_sentence(&drill.fit)) }
+            ul { @for each in techniques { li { b { (each.name) } ": " (each.summary) } } }
+            h2 { "What it did" }
+            p.faint { (words::title(drill)) "." }
+            p.legend { span.dots { i.prompt {} } " answered at once " span.dots { i.waited {} } " waited " span.dots { i.failed {} } " failed "
+                span.dots { i.query {} } " a query" }
+            div.trials { @for trial in Trial::ALL { (card(drill, trial)) } }
+            h2 { "The figures" }
+            (pen.draw(&[Block::Table(words::table(drill))]))
+            @if let Some(judgement) = &drill.judgement { (pen.draw(&[words::table_note(judgement)])) }
+            h2 { "The service as a strategy" }
+            (pen.draw(&naming[1..]))
+                    (glossary::list(&terms))
+    h2 { "Reproduce" }
+            pre.command { (command) }
+        };
     page("drill", body)
 }
 

@@ -5,6 +5,8 @@ use crate::scenario::{Scenario, Setup};
 use crate::strategy::Description;
 use maud::{Markup, html};
 
+pub const GATE: &str = "Checks that a build must pass, so that no change brings a stampede back.";
+
 /// A word, and what it means.
 pub type Term = (String, String);
 
@@ -17,11 +19,11 @@ pub fn figure(figure: Figure) -> Term {
 }
 
 /// `setups` are the strategies that the page compares.
-pub fn draw<'a>(
+pub fn terms<'a>(
     scenario: &Scenario,
     terms: impl IntoIterator<Item = Term>,
     setups: impl Iterator<Item = &'a Setup> + Clone,
-) -> Markup {
+) -> Vec<Term> {
     let basics = [
         (
             "stampede",
@@ -30,6 +32,12 @@ pub fn draw<'a>(
         ),
         ("TTL", "How long a cached value stays fresh. Then it has expired.".into()),
         ("SLO", format!("The longest that a request should take: here {}.", scenario.fields.slo)),
+        (
+            "bad second",
+            "One in which over 1% of requests failed or were slower than the SLO, or everything stood still.".into(),
+        ),
+        ("seed", "The number that fixes a run's random choices, so that it can be repeated.".into()),
+        ("gate", GATE.into()),
     ];
     let is_used = |name: &str| setups.clone().any(|setup| setup.strategy.techniques.each().any(|(own, _)| own == name));
     let none = setups
@@ -42,12 +50,16 @@ pub fn draw<'a>(
     let combined = is_combined.then(|| ("a+b", "Both defences together.".into()));
     let strategies = none.into_iter().chain(techniques).chain(combined).map(|(name, meaning)| (name.into(), meaning));
     let basics = basics.map(|(name, meaning): (&str, String)| (name.into(), meaning));
-    list(basics.into_iter().chain(terms).chain(strategies))
+    basics.into_iter().chain(terms).chain(strategies).collect()
 }
 
-pub fn list(terms: impl IntoIterator<Item = Term>) -> Markup {
+pub fn anchor(name: &str) -> String {
+    format!("word-{}", name.replace(' ', "-"))
+}
+
+pub fn list(terms: &[Term]) -> Markup {
     html! {
         h2 #words { "What the words mean" }
-        dl { @for (name, meaning) in terms { div { dt { (name) } " " dd { (meaning) } } } }
+        dl { @for (name, meaning) in terms { div id=(anchor(name)) { dt { (name) } " " dd { (meaning) } } } }
     }
 }

@@ -1,6 +1,6 @@
 //! How long requests took: the share that was slower than each time, and histograms.
 
-use super::draw_table;
+use super::Pen;
 use super::strips::{Bar, Chart, Scale, Strip};
 use crate::experiment::{Contender, Results};
 use crate::metrics::Metric;
@@ -54,7 +54,7 @@ pub fn draw(results: &Results) -> Markup {
             @if fields.runs.0 > 1 { " The requests of all " (fields.runs.0) " runs are counted together." }
         }
         h3 { "Share of requests slower than" }
-        (draw_table(&slower_than(results, &tails, &axis), &names))
+        (Pen { strategies: &names, terms: &[] }.table(&slower_than(results, &tails, &axis)))
         (chart("Share of requests slower than each time", Scale::fitting(&strips), strips))
         (chart("Histograms: share of requests by how long they took", Scale::Share, all.iter().map(|each| histogram(each, &axis)).collect()))
     }

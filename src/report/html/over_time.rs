@@ -3,14 +3,15 @@
 use super::strips::{Bar, Chart, Scale, Strip, highest};
 use crate::experiment::{Contender, Peak, Point, Results};
 use crate::metrics::Metric;
-use crate::scenario::Event;
+use crate::scenario::{CacheFault, Effect, Event};
 use crate::units::Time;
-use crate::units::words::{counted, listed};
+use crate::units::words::{counted, listed, percent};
 use itertools::Itertools;
 use maud::{Markup, html};
 
 const MOST_EVENTS: usize = 30;
-/// Events closer than this share of the run get one label, lest theirs overprint on a phone.
+/// As shares of the run: events closer than the first share a label, and labels closer than the second would overprint on a phone.
+const SAME_PLACE: f64 = 0.01;
 const CLOSE: f64 = 0.14;
 
 type Series = (&'static str, Metric, fn(&Point) -> Option<Peak>);
@@ -39,7 +40,7 @@ pub fn losses(named: &[(&str, &Contender)]) -> Markup {
 fn chart(
     (title, metric, peak): Series,
     named: &[(&str, &Contender)],
-    flags: &[(f64, String)],
+    flags: &[Vec<(f64, String)>],
     scale: Option<Scale>,
 ) -> Markup {
     let Some(span) = named.first().map(|(_, contender)| span(contender)) else { return html! {} };
@@ -57,12 +58,17 @@ fn span(contender: &Contender) -> Time {
     Time::start_of(contender.setup.fields.duration.seconds_begun().next_multiple_of(step(contender)))
 }
 
-pub fn draw(results: &Results) -> Markup {
+fn of_all(series: Series, results: &Results) -> Markup {
+    let (named, usual) =
+        (results.contenders.iter().map(|contender| (contender.label.as_str(), contender)), usual_contender(results));
+    chart(series, &named.collect_vec(), &flags(usual, span(usual)), None)
+}
+
+pub fn load_and_events(results: &Results) -> Markup {
     let (fields, usual) = (&results.scenario.fields, usual_contender(results));
-    let (step, flags, all_events) = (step(usual), flags(usual, span(usual)), usual.setup.events.len());
-    let named = results.contenders.iter().map(|contender| (contender.label.as_str(), contender)).collect_vec();
+    let (step, all_events) = (step(usual), usual.setup.events.len());
     html! {
-        h2 { "Over time" }
+        (of_all(SERIES[0], results))
         p.faint {
             "Each strategy has its own strip, and all the strips of a chart have the same scale."
             @if step > 1 { " Each step is " (Time::start_of(step).on_clock()) " wide, and shows its worst second." }
@@ -74,8 +80,11 @@ pub fn draw(results: &Results) -> Markup {
         @for other in results.contenders.iter().filter(|other| !events(other).eq(events(usual))) {
             p.faint { "With " (other.label) ": " (listed(events(other).map(|(event, start)| describe(event, start, other)).chain(other.setup.events.is_empty().then(|| "no event".into())))) "." }
         }
-        @for series in SERIES { (chart(series, &named, &flags, None)) }
     }
+}
+
+pub fn the_rest(results: &Results) -> Markup {
+    html! { h2 { "Over time" } @for &series in &SERIES[1..] { (of_all(series, results)) } }
 }
 
 fn strip<'a>(contender: &'a Contender, metric: Metric, peak: fn(&Point) -> Option<Peak>, span: Time) -> Strip<'a> {
@@ -108,21 +117,34 @@ fn describe(event: &Event, start: Time, contender: &Contender) -> String {
         Some(span) => format!(", for {}", span.on_clock()),
         None => ", to the end".into(),
     };
-    format!("{} at {}{lasts}", event.kind, start.on_clock())
+    let share = match event.effect {
+        Effect::Cache(CacheFault::Flush { share, .. } | CacheFault::Outage { share, .. }) if share < 1.0 => {
+            format!(" of {}", percent(share))
+        }
+        _ => String::new(),
+    };
+    format!("{}{share} at {}{lasts}", event.kind, start.on_clock())
 }
 
 /// The events' numbers in the list.
-fn flags(contender: &Contender, span: Time) -> Vec<(f64, String)> {
+fn flags(contender: &Contender, span: Time) -> Vec<Vec<(f64, String)>> {
     let mut groups: Vec<(f64, usize, usize)> = Vec::new();
     for (number, (_, start)) in (1..).zip(events(contender)) {
         let at = start.as_nanos() / span.as_nanos();
         match groups.last_mut() {
-            Some((first_at, _, last)) if at - *first_at < CLOSE => *last = number,
+            Some((first_at, _, last)) if at - *first_at < SAME_PLACE => *last = number,
             _ => groups.push((at, number, number)),
         }
     }
-    let label = |(at, first, last)| (at, if first == last { format!("{first}") } else { format!("{first}–{last}") });
-    groups.into_iter().map(label).collect()
+    let mut rows: Vec<Vec<(f64, String)>> = Vec::new();
+    for (at, first, last) in groups {
+        let label = (at, if first == last { format!("{first}") } else { format!("{first}–{last}") });
+        match rows.iter_mut().find(|row| row.last().is_some_and(|(before, _)| at - before >= CLOSE)) {
+            Some(row) => row.push(label),
+            None => rows.push(vec![label]),
+        }
+    }
+    rows
 }
 
 fn ticks(span: Time) -> Vec<(f64, String)> {

@@ -2,7 +2,7 @@
 //!
 //! The shapes are SVG that stretches, and the text is HTML, which keeps its size on any screen.
 
-use super::colour;
+use super::{colour, pen};
 use itertools::Itertools;
 use maud::{Markup, html};
 use std::fmt::Write;
@@ -13,7 +13,8 @@ pub struct Chart<'a> {
     pub show: &'a dyn Fn(f64) -> String,
     /// Labels along the bottom, and along the top. Each is at a place from 0 to 1.
     pub ticks: &'a [(f64, String)],
-    pub flags: &'a [(f64, String)],
+    /// In rows, so that none hides another.
+    pub flags: &'a [Vec<(f64, String)>],
     /// Whether each bar has its value written on it, for which there must be few.
     pub is_labelled: bool,
     pub strips: Vec<Strip<'a>>,
@@ -39,7 +40,10 @@ impl Strip<'_> {
 pub fn highest(bars: &[Option<Bar>], show: impl Fn(f64) -> String) -> String {
     match bars.iter().flatten().rev().minmax_by(|a, b| a.value.total_cmp(&b.value)).into_option() {
         Some((low, high)) if low.value == high.value => format!("{} throughout", show(high.value)),
-        Some((_, high)) => format!("peak {} {}", show(high.value), high.place),
+        Some((_, high)) => {
+            let is_tied = bars.iter().flatten().filter(|bar| bar.value == high.value).nth(1).is_some();
+            format!("peak {}{} {}", show(high.value), if is_tied { ", first" } else { "" }, high.place)
+        }
         None => "not measured".into(),
     }
 }
@@ -105,10 +109,10 @@ impl Chart<'_> {
         html! {
             figure.labelled[self.is_labelled] {
                 figcaption { (self.title) @if matches!(self.scale, Scale::Log { .. }) { " " span.faint { "(log scale)" } } }
-                @if !self.flags.is_empty() { (labels("flags", self.flags)) }
+                @for row in self.flags.iter().rev() { (labels("flags", row)) }
                 @for (index, strip) in self.strips.iter().enumerate() {
                     div.strip.(colour(strip.name)) {
-                        p { span.key { (strip.name) } " " span.faint { (strip.remark) } }
+                        p { (pen::strategy(strip.name)) " " span.faint { (strip.remark) } }
                         @if self.is_labelled || !strip.is_empty() { (self.plot(strip)) }
                     }
                     // A long chart repeats its axis, so that one is always in sight.

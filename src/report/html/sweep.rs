@@ -1,9 +1,9 @@
 //! `sweep.html`: bar charts for one varied field, and heat maps for more.
 
 use super::strips::{Bar, Chart, Scale, Strip, highest};
-use super::{colour, draw, glossary, page, reproduction};
+use super::{Pen, glossary, page, pen, reproduction};
 use crate::experiment::{Axis, Grid};
-use crate::metrics::Figure;
+use crate::metrics::{Figure, Metric};
 use crate::report::log_axis::log_height;
 use crate::report::sweep::{Digest, FIGURES, Sample, introduction};
 use crate::scenario::Scenario;
@@ -15,6 +15,16 @@ const MOST_SAMPLES: usize = 10_000;
 /// As many labels as fit across a phone.
 const MOST_LABELS: usize = 6;
 
+/// What answers the question comes first.
+const CHARTS: [(Metric, &str); 6] = [
+    (Metric::BadSeconds, "Bad seconds in the run"),
+    (Metric::ErrorRate, "Share of requests that failed"),
+    (Metric::WorstP99, "Latency: p99 of the worst second"),
+    (Metric::DbPeakLoad, "Peak load, in queries at once"),
+    (Metric::DbQueries, "Queries in the run"),
+    (Metric::P99, "Latency: p99 of the run"),
+];
+
 /// Each strategy's sample at every point. Another shard's points have none, nor have untested ones.
 type Rows<'a> = [(&'a str, Vec<Option<&'a Sample>>)];
 
@@ -22,18 +32,20 @@ type Rows<'a> = [(&'a str, Vec<Option<&'a Sample>>)];
 pub fn sweep_report(scenario: &Scenario, grid: &Grid, digest: &Digest, command: &str) -> String {
     let names = digest.strategies.iter().map(String::as_str).collect_vec();
     let (opening, rest) = (introduction(scenario, grid), digest.answer(grid));
+    let terms = glossary::terms(scenario, FIGURES.map(glossary::figure), scenario.setups.iter().map(|setup| &**setup));
+    let pen = Pen { strategies: &names, terms: &terms };
     let body = html! {
-        (draw(&opening[..1], &names))
+        (pen.draw(&opening[..1]))
         p { (scenario.fields.description) }
-        (draw(&opening[1..], &names))
-        (draw(&rest, &names))
+        (pen.draw(&opening[1..]))
+        (pen.draw(&rest))
         @if grid.size * names.len() > MOST_SAMPLES {
             p { "Charts stop at " (MOST_SAMPLES) " points times strategies. All the figures are in sweep.csv." }
         } @else {
             (charts(grid, digest))
-            details { summary { "The table" } (draw(&[digest.table(grid)], &names)) }
+            details { summary { "The table" } (pen.draw(&[digest.table(grid)])) }
         }
-        (glossary::draw(scenario, FIGURES.map(glossary::figure), scenario.setups.iter().map(|setup| &**setup)))
+        (glossary::list(&terms))
         (reproduction(command, scenario))
     };
     page(scenario.name(), body)
@@ -48,11 +60,12 @@ fn charts(grid: &Grid, digest: &Digest) -> Markup {
         h2 { "Charts" }
         p.faint {
             @if grid.axes.len() == 1 { "The values that were tried are evenly spaced, whatever their size. Shading marks those with a bad second." }
-            @else { "A stronger colour is a higher figure, on a log scale that all strategies share." }
+            @else { "Only points with a bad second have a colour. A stronger one is a higher figure, on a log scale that all strategies share." }
             @if digest.samples.iter().any(|sample| !sample.is_tested) { " What was not tested is left out." }
         }
-        @for figure in FIGURES {
-            @if let [axis] = &grid.axes[..] { (bar_chart(axis, figure, &rows)) } @else { (heat_maps(grid, figure, &rows)) }
+        @for (metric, title) in CHARTS {
+            @let figure = Figure::Of(metric);
+            @if let [axis] = &grid.axes[..] { (bar_chart(title, axis, figure, &rows)) } @else { (heat_maps(title, grid, figure, &rows)) }
         }
     }
 }
@@ -61,8 +74,8 @@ fn typical(sample: Option<&Sample>, figure: Figure) -> Option<f64> {
     Some(sample?.get(figure)?.typical)
 }
 
-fn bar_chart(axis: &Axis, figure: Figure, rows: &Rows) -> Markup {
-    let (count, title) = (axis.values.len(), format!("{} by {}", figure.heading(), axis.field));
+fn bar_chart(title: &str, axis: &Axis, figure: Figure, rows: &Rows) -> Markup {
+    let (count, title) = (axis.values.len(), format!("{title}, at each value of {}", axis.field));
     let strips = rows.iter().map(|(name, samples)| strip(name, samples, axis, figure)).collect_vec();
     let ticks =
         labelled_columns(count, rows).map(|column| ((column as f64 + 0.5) / count as f64, axis.values[column].clone()));
@@ -106,21 +119,22 @@ fn labelled_columns(count: usize, rows: &Rows) -> impl Iterator<Item = usize> {
 }
 
 /// The last field runs across, and each combination of the others is a row. One scale serves all strategies.
-fn heat_maps(grid: &Grid, figure: Figure, rows: &Rows) -> Markup {
+fn heat_maps(title: &str, grid: &Grid, figure: Figure, rows: &Rows) -> Markup {
     let (across, down) = grid.axes.split_last().expect("a grid has an axis");
     let values = rows.iter().flat_map(|(_, samples)| samples.iter().filter_map(|&sample| typical(sample, figure)));
     let (low, high) = values.filter(|&value| value > 0.0).minmax().into_option().unwrap_or((1.0, 1.0));
     html! {
-        h3 { (figure.heading()) }
+        h3 { (title) }
         p.faint { "Down: " (down.iter().map(|axis| &axis.field).join(", ")) ". Across: " (across.field) "." }
         div.maps { @for (name, samples) in rows {
             div.scroll { table.heat {
-                caption { span.key.(colour(name)) { (name) } }
+                caption { (pen::strategy(name)) }
                 tr { th {} @for value in &across.values { th { (value) } } }
                 @for (row, cells) in samples.chunks(across.values.len()).enumerate() { tr {
                     th { (grid.values(row * across.values.len())[..down.len()].join(", ")) }
-                    @for value in cells.iter().map(|&sample| typical(sample, figure)) {
-                        @let heat = log_height(value.unwrap_or(0.0) / low, high / low);
+                    @for &sample in cells {
+                        @let value = typical(sample, figure);
+                        @let heat = if sample.is_some_and(Sample::is_troubled) { log_height(value.unwrap_or(0.0) / low, high / low) } else { 0.0 };
                         td style=(format!("--heat:{:.0}%", 60.0 * heat)) { (figure.show(value)) }
                     }
                 } }
