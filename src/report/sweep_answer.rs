@@ -41,7 +41,8 @@ fn trouble(samples: &[&Sample], grid: &Grid) -> String {
 fn recovery(samples: &[&Sample], grid: &Grid) -> String {
     match samples.iter().copied().filter(|sample| !sample.has_recovered).collect_vec() {
         stuck if stuck.is_empty() => String::new(),
-        stuck => format!(" At {} a run never recovers.", places(&stuck, grid)),
+        stuck if stuck.len() == samples.len() => " It never recovers.".into(),
+        stuck => format!(" It never recovers at {}.", places(&stuck, grid)),
     }
 }
 

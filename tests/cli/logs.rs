@@ -402,7 +402,7 @@ fn the_guide_is_true() {
     folder.write("docs/access.log.gz", include_bytes!("../../docs/access.log.gz"));
     let steps = include_str!("../../docs/logs.md").split("```text\n$ herdsim ").skip(1);
     let steps: Vec<_> = steps.map(|step| step.split("```").next().unwrap().split_once('\n').unwrap()).collect();
-    assert_eq!(steps.len(), 3);
+    assert_eq!(steps.len(), 2);
     for (command, shown) in steps {
         let printed = folder.run(command).exits(0).out;
         assert!(shown.split("...\n").all(|part| printed.contains(part)), "{command} printed:\n{printed}");

@@ -32,7 +32,7 @@ fn a_wide_table_is_split_and_no_name_is_broken() {
 fn recovery_is_stated_with_its_time() {
     let folder = Folder::with(&["concert", "retry-storm"]);
     let concert = folder.run("run concert.toml --strategy none,swr --set gate={}").exits(0);
-    concert.says("`none` recovered, with no bad second from 62s on. With `none`, the database still had a backlog");
+    concert.says("`none` recovered, with no bad second from 1m 2s on. With `none`, the database still had a backlog");
     let storm = folder.run("run retry-storm.toml").exits(0);
     storm.says("`none` and coalescing had not recovered by the end; retry-budget recovered").omits("backlog");
 }

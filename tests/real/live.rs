@@ -55,7 +55,7 @@ fn what_a_real_server_cannot_do_is_refused_and_an_absent_one_is_named() {
     }
 }
 
-/// With `--nocapture` it prints the table of `docs/live.md`.
+/// With `--nocapture` it prints the figures of `docs/model.md`.
 #[test]
 #[ignore = "needs redis-server and PostgreSQL"]
 fn real_servers_agree_with_the_simulator() {

@@ -1,11 +1,14 @@
 //! The HTML reports in headless Chromium, wide and narrow, and printed.
 
+use crate::servers::free_ports;
+use crate::service;
 use crate::support::{Folder, HOT_KEY};
 use itertools::Itertools;
 use serde::Deserialize;
 use std::os::unix::fs::MetadataExt;
 
 const PHONE: (f64, f64) = (360.0, 640.0);
+const TABLET: (f64, f64) = (820.0, 1100.0);
 const DESKTOP: (f64, f64) = (1280.0, 720.0);
 
 /// Lays a page out in a frame of any size, and writes down the boxes of the elements that each selector finds.
@@ -76,11 +79,16 @@ fn with_pages() -> Folder {
 fn every_page_fits_its_screen_and_no_label_hides_another() {
     let folder = with_pages();
     folder.run("advise s.toml --set clients.rate=50 --set events=[]").exits(0);
-    let pages = ["results/s/report.html", "results/s/sweep.html", "grid/s/sweep.html", "results/s-advice/report.html"];
-    for (page, screen) in pages.into_iter().cartesian_product([PHONE, DESKTOP]) {
+    let [origin] = free_ports();
+    let port = service::serve(move |path| service::load(origin, path).map(|answer| (200, answer)));
+    let target = format!("--url 'http://127.0.0.1:{port}/{{key}}' --origin 127.0.0.1:{origin}");
+    folder.run(&format!("drill {target} --query 200ms --expect coalescing")).exits(1);
+    let pages = ["s/report.html", "s/sweep.html", "../grid/s/sweep.html", "s-advice/report.html", "drill/report.html"];
+    for (page, screen) in pages.map(|page| format!("results/{page}")).iter().cartesian_product([PHONE, TABLET, DESKTOP])
+    {
         let [labels, rest, terms] =
             lay_out(&folder, page, screen, ["figure span, figure b", "td, caption, li, p, pre, dl, svg", "dt"]);
-        assert!(!rest.is_empty() && terms.iter().any(|term| term.text == "coalescing"), "{page}");
+        assert!(!rest.is_empty() && terms.iter().any(|term| term.text == "gate"), "{page}");
         for element in labels.iter().chain(&rest) {
             assert!(element.left >= 0.0 && element.right <= screen.0, "{page} at {screen:?}: {element:?}");
         }
@@ -105,7 +113,7 @@ fn what_matters_can_be_read_with_no_pointer() {
 
     let [page, picked, plots] = lay_out(&folder, "results/s/report.html", PHONE, ["main", ".picked", "svg"]);
     for words in
-        ["flush at 1s", "burst at 1.1s", "1–3", "peak 10 at 1s", "all 2 runs are counted together", "0% over 1s"]
+        ["flush at 1s", "burst at 1.1s", "1–2", "peak 10, first at 1s", "all 2 runs are counted together", "0% over 1s"]
     {
         assert!(page[0].text.contains(words), "{words} is not in {page:?}");
     }
@@ -119,6 +127,38 @@ fn what_matters_can_be_read_with_no_pointer() {
     let first_bad = answer[0].text.split("some at each value from ").nth(1).unwrap().split(' ').next().unwrap();
     let values = ticks.iter().map(|tick| tick.text.trim_end_matches("ms").parse::<u32>().unwrap()).collect_vec();
     assert!(values.is_sorted() && ticks.iter().any(|tick| tick.text == first_bad), "{answer:?} {ticks:?}");
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn the_first_screen_has_the_answer_and_a_picture() {
+    let folder = Folder::with(&["concert", "cache-restart"]);
+    folder.run("run concert.toml cache-restart.toml").exits(0);
+    folder.run("advise concert.toml --set clients.count=5000").exits(0);
+    let is_in_sight = |element: &Element| element.bottom < DESKTOP.1;
+
+    let [title, plots, links, meanings, commands] =
+        lay_out(&folder, "results/concert/report.html", DESKTOP, ["h1", "svg", "a", "dt", "pre"]);
+    assert!(title[0].text.starts_with("Best here: serve the old value while") && plots[..3].iter().all(is_in_sight));
+    assert!(["swr", "seed", "gate"].iter().all(|term| links.iter().any(|link| link.text == *term)), "{links:?}");
+    assert!(links.iter().all(|link| meanings.iter().any(|meaning| meaning.text == link.text)));
+    assert_eq!(commands[0].text, "herdsim advise concert.toml");
+
+    let [title, verdict] = lay_out(&folder, "results/cache-restart/report.html", DESKTOP, ["h1", ".verdict"]);
+    assert!(
+        title[0].text.starts_with("Nothing")
+            && verdict[0].top > title[0].bottom
+            && verdict[0].text.contains("It checked")
+    );
+
+    let [headings, stairs, plots] =
+        lay_out(&folder, "results/concert-advice/report.html", DESKTOP, ["h2", ".stair", "svg"]);
+    let seen = headings.iter().filter(|heading| is_in_sight(heading)).map(|heading| &heading.text).join(", ");
+    assert!(
+        ["What to deploy", "worst fault", "Its price", "What still breaks"].iter().all(|words| seen.contains(words)),
+        "{seen}"
+    );
+    assert!(stairs.len() >= 3 && stairs.iter().all(is_in_sight) && is_in_sight(&plots[0]));
 }
 
 #[test]

@@ -30,7 +30,9 @@ pub fn strategy(name: &str) -> Markup {
 impl Pen<'_> {
     /// Backticks mark settings.
     pub fn text(&self, text: &str) -> Markup {
-        let mut unlinked = self.terms.iter().map(|(name, _)| name.as_str()).filter(|name| *name != "none").collect();
+        // In a sentence, these two mostly have their everyday meanings.
+        let is_term = |name: &&str| *name == text || !["none", "slow"].contains(name);
+        let mut unlinked = self.terms.iter().map(|(name, _)| name.as_str()).filter(is_term).collect();
         html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (linked(part, &mut unlinked)) } } }
     }
 

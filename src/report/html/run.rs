@@ -8,7 +8,7 @@ use crate::metrics::Metric;
 use crate::report::strategy_table::{self, CUT};
 use crate::report::{Block, phrases, results, verdicts};
 use crate::units::Share;
-use crate::units::words::{counted, grouped, listed};
+use crate::units::words::{counted, grouped};
 use itertools::Itertools;
 use maud::{Markup, html};
 
@@ -37,7 +37,7 @@ pub fn run_report(
     }
     let body = html! {
         @if !has_passed { (banner::draw(scenario, verdict, &pen)) }
-        @if let Some(pick) = &pick { (in_plain_words(pick, all, &pen)) } @else { (pen.draw(&introduction)) }
+        @if let Some(pick) = &pick { p.faint { b { (scenario.name()) } " " (scenario.fields.description) } (in_plain_words(pick, all, &pen)) } @else { (pen.draw(&introduction)) }
         (over_time::load_and_events(results))
         @if pick.is_some() { (pen.draw(&introduction)) }
         div.findings { (pen.draw(&results::explanation(results))) }
@@ -60,8 +60,13 @@ pub fn run_report(
 /// Each figure is that of the worst run.
 fn in_plain_words(pick: &Pick, all: &[Contender], pen: &Pen) -> Markup {
     let best = pick.leaders[0];
-    let actions =
-        listed(best.setup.strategy.techniques.each().map(|(name, _)| phrases::of_defence(name).1.to_lowercase()));
+    let actions = best
+        .setup
+        .strategy
+        .techniques
+        .each()
+        .map(|(name, _)| phrases::of_defence(name).1.to_lowercase())
+        .join(", and ");
     let headline = match (pick.copes, actions.is_empty()) {
         (true, true) => "Here no defence is needed".into(),
         (true, false) if pick.leaders.len() > 1 => {
