@@ -146,6 +146,12 @@ impl Entries {
         }
     }
 
+    pub fn reserve(&mut self, copy: usize, entries: usize) {
+        if let Room::ForFew(sparse) = &mut self.room {
+            sparse.reserve(copy, entries);
+        }
+    }
+
     pub fn expire(&mut self, key: Key, copy: usize, now: Time) {
         let mut slot = self.own_slot(key, copy);
         if let Room::ForFew(sparse) = &mut self.room {

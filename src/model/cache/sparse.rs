@@ -37,6 +37,10 @@ impl Sparse {
         1 + self.copies.len() * self.capacity
     }
 
+    pub fn reserve(&mut self, copy: usize, entries: usize) {
+        self.copies[copy].slots.reserve_or_panic(entries);
+    }
+
     pub fn peek(&self, id: u32, copy: usize) -> usize {
         self.copies[copy].slots.peek(&id).map_or(NOWHERE, |&slot| slot as usize)
     }

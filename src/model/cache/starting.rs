@@ -16,9 +16,7 @@ pub fn fill(
     recorder: &mut Recorder,
 ) -> Result<Entries, RunError> {
     let (mut entries, mut groups) = (Entries::new(setup)?, Vec::<StartingEntries>::new());
-    let mut latest_reads = setup
-        .evicting_capacity()
-        .map(|capacity| LatestReads { capacity, copies: vec![(Vec::new(), u64::MAX); setup.copies()] });
+    let mut latest_reads = setup.evicting_capacity().map(|capacity| LatestReads::new(capacity, setup));
     for (index, group) in setup.fields.keys.iter().enumerate() {
         let mut starting = StartingEntries::new(setup, seed, index);
         for (key, rank) in keys.of_group(index).zip(1..).take_while(|_| group.starts_cached()) {
@@ -52,13 +50,25 @@ struct LatestReads {
 }
 
 impl LatestReads {
+    fn new(capacity: usize, setup: &Setup) -> Self {
+        // Growing side by side, the copies would leave as much memory again in holes.
+        let starting: usize =
+            setup.fields.keys.iter().filter(|group| group.starts_cached()).map(|group| group.count.get()).sum();
+        let empty = |_| (Vec::with_capacity(starting.min(Self::most(capacity))), u64::MAX);
+        Self { capacity, copies: (0..setup.copies()).map(empty).collect() }
+    }
+
+    fn most(capacity: usize) -> usize {
+        capacity + capacity / 4 + 1
+    }
+
     fn add(&mut self, key: Key, copy: usize, ago: Time, expires: Time) {
         let (reads, too_old) = &mut self.copies[copy];
         let read = u64::from((ago.0 as f32).to_bits()) << 32 | u64::from(key.id);
         if read < *too_old {
             reads.push((read, expires));
         }
-        if reads.len() > self.capacity + self.capacity / 4 {
+        if reads.len() == Self::most(self.capacity) {
             *too_old = reads.select_nth_unstable_by_key(self.capacity, |&(read, _)| read).1.0;
             reads.truncate(self.capacity);
         }
@@ -67,6 +77,7 @@ impl LatestReads {
     fn admit_into(self, entries: &mut Entries, query_took: impl Fn(u32) -> Time) {
         for (copy, (mut reads, _)) in self.copies.into_iter().enumerate() {
             reads.sort_unstable_by_key(|&(read, _)| read);
+            entries.reserve(copy, reads.len().min(self.capacity));
             for &(read, expires) in reads.iter().take(self.capacity).rev() {
                 let entry = Entry { expires, query_took: query_took(read as u32), ..Entry::default() };
                 entries.write(Key { id: read as u32, ..Key::default() }, copy, entry);
