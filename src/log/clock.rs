@@ -53,7 +53,6 @@ impl Clock {
         Self { format, text: Vec::new(), instant: None }
     }
 
-    #[inline]
     pub fn read(&mut self, text: &[u8]) -> Result<Instant, Unread> {
         if text != self.text {
             text.clone_into(&mut self.text);

@@ -7,7 +7,6 @@ use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 const W3C_HEADER: &[u8] = b"#Fields:";
 
 /// `TIME,KEY,KEY SIZE,VALUE SIZE,CLIENT,OPERATION,TTL`, with no quotes. A key may hold commas.
-#[inline]
 pub fn twitter(line: &[u8], clock: &mut Clock, take: &mut impl FnMut(Access)) -> Result<(), Unread> {
     const SHAPE: Unread = Unread::Shape("seven columns");
     let mut from_end = line.rsplitn(6, |&byte| byte == b',');

@@ -150,13 +150,11 @@ pub type Effects = &'static [bool];
 pub const READ: Effects = &[false];
 pub const CHANGE: Effects = &[true];
 
-#[inline]
 fn is_among(operation: &[u8], names: &[&str]) -> bool {
     names.iter().any(|name| operation.eq_ignore_ascii_case(name.as_bytes()))
 }
 
 /// The words of HTTP, Redis and memcached. Any other has no effect: a SET is usually the refill after a miss.
-#[inline]
 pub fn effects(operation: &[u8]) -> Effects {
     if is_among(operation, &["get", "head", "gets", "mget", "getex", "hget", "hmget", "hgetall"]) {
         READ
@@ -170,7 +168,6 @@ pub fn effects(operation: &[u8]) -> Effects {
 }
 
 /// A write that was refused has changed nothing (RFC 9111, 4.4).
-#[inline]
 pub fn unless_refused<'a>(effects: Effects, status: impl FnOnce() -> Option<&'a [u8]>) -> Effects {
     let code = |status: &[u8]| str::from_utf8(status).ok()?.trim().split([' ', '.', ',']).next()?.parse::<i32>().ok();
     if effects == CHANGE && status().and_then(code).is_some_and(|code| !(200..400).contains(&code)) {
@@ -181,7 +178,6 @@ pub fn unless_refused<'a>(effects: Effects, status: impl FnOnce() -> Option<&'a 
 }
 
 /// The method and the target of `METHOD TARGET PROTOCOL`, of which the last may be missing.
-#[inline]
 pub fn split_request(request: &[u8]) -> (&[u8], &[u8]) {
     let Some(space) = memchr::memchr(b' ', request) else { return (b"", b"") };
     let (method, rest) = (&request[..space], &request[space + 1..]);
@@ -191,7 +187,6 @@ pub fn split_request(request: &[u8]) -> (&[u8], &[u8]) {
 
 impl<'a> Access<'a> {
     /// With the target's path and query as its key, and the target's host if it names one.
-    #[inline]
     pub fn of_target(self, target: &'a [u8]) -> Self {
         let Some(rest) = target.strip_prefix(b"http://").or_else(|| target.strip_prefix(b"https://")) else {
             return Self { key: target, ..self };
@@ -200,7 +195,6 @@ impl<'a> Access<'a> {
         Self { host, key, ..self }
     }
 
-    #[inline]
     pub fn emit(self, effects: Effects, take: &mut impl FnMut(Access)) {
         for &is_change in effects {
             take(Access { is_change, ..self });

@@ -32,7 +32,6 @@ fn text_of(value: &RawValue) -> Option<Cow<'_, str>> {
 }
 
 /// The line that a container wrote, where Docker has put it in an object of its own.
-#[inline]
 pub fn unwrapped(line: &[u8]) -> Cow<'_, [u8]> {
     #[derive(Deserialize)]
     struct Wrapped {

@@ -124,7 +124,6 @@ impl Layout {
     }
 
     /// `get` gives a field's text. `joined` is room to put two of them together.
-    #[inline]
     pub fn read<'a>(
         &self,
         get: impl Fn(Role) -> Option<&'a [u8]>,

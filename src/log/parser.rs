@@ -69,7 +69,6 @@ impl Parser {
     }
 
     /// Gives `take` the line's accesses.
-    #[inline]
     pub fn parse(&mut self, line: &[u8], take: &mut impl FnMut(Access)) -> Result<(), Unread> {
         let (line, clock) = (&*json::unwrapped(line), &mut self.clock);
         match self.format {

@@ -8,13 +8,11 @@ use itertools::Itertools;
 use memchr::{memchr, memchr2, memmem, memrchr};
 
 /// Splits at the first `byte`.
-#[inline]
 fn split(text: &[u8], byte: u8) -> Option<(&[u8], &[u8])> {
     memchr(byte, text).map(|at| (&text[..at], &text[at + 1..]))
 }
 
 /// Takes the next field from `rest`. `None` at the end, or if its quote is never closed.
-#[inline]
 fn next_field<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let text = rest.trim_ascii_start();
     let Some(text) = text.strip_prefix(b"\"") else {
@@ -38,7 +36,6 @@ fn fields(mut text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// A connection that sent nothing, or no HTTP, has no effect.
-#[inline]
 fn emit<'a>(
     access: Access<'a>,
     request: &'a [u8],
@@ -50,7 +47,6 @@ fn emit<'a>(
 }
 
 /// `BEFORE [TIME] "REQUEST" AFTER`
-#[inline]
 fn time_and_request(line: &[u8]) -> Result<[&[u8]; 4], Unread> {
     const NO_REQUEST: Unread = Unread::Shape("a request in quotes");
     // An IPv6 address or a syslog prefix may have brackets too, so the time is found from the request's quote.
@@ -61,7 +57,6 @@ fn time_and_request(line: &[u8]) -> Result<[&[u8]; 4], Unread> {
 }
 
 /// `[HOST] ADDRESS - USER [TIME] "REQUEST" STATUS ...`
-#[inline]
 pub fn combined(
     line: &[u8],
     clock: &mut Clock,
@@ -76,7 +71,6 @@ pub fn combined(
 }
 
 /// A name such as `shop.example` or `localhost:80`, before the three fields of the client.
-#[inline]
 fn virtual_host(before: &[u8]) -> Option<&[u8]> {
     let host = before.rsplit(|&byte| byte == b' ').nth(4)?;
     let (name, port) = split(host, b':').map_or((host, None), |(name, port)| (name, Some(port)));

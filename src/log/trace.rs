@@ -36,7 +36,6 @@ pub struct Line {
 }
 
 impl Line {
-    #[inline]
     pub fn key(&self) -> Key {
         Key { id: self.id, group: self.group.into() }
     }
@@ -75,7 +74,6 @@ impl std::fmt::Debug for Trace {
 }
 
 /// Whether `key` is made of these parts, with any text between them.
-#[inline]
 fn fits(key: &[u8], parts: &[&[u8]]) -> bool {
     let [first, middle @ .., last] = parts else { return key == parts[0] };
     let between = key.strip_prefix(*first).and_then(|rest| rest.strip_suffix(*last));
@@ -101,7 +99,6 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    #[inline]
     fn add(&mut self, Access { at, took, host, key, is_change }: Access) {
         self.reads += u64::from(!is_change);
         let Some(group) = self.patterns.iter().position(|parts| fits(key, parts)) else {

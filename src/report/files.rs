@@ -134,7 +134,6 @@ impl Draft {
 }
 
 impl Write for Draft {
-    #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.file.write(bytes).map_err(|cause| cannot_write(&self.destination, &cause))
     }

@@ -46,12 +46,10 @@ pub struct Replay {
 
 impl Replay {
     /// Negative during the warm-up.
-    #[inline]
     pub fn time_of(&self, line: &Line) -> Time {
         self.played(line.at)
     }
 
-    #[inline]
     fn played(&self, at: Time) -> Time {
         let since = at - self.warmup;
         // Past 104 days a float would lose nanoseconds, and with them the order of lines.

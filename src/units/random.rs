@@ -47,19 +47,16 @@ impl Random {
         Self(Xoshiro256PlusPlus::seed_from_u64(scramble(scramble(seed) ^ name)))
     }
 
-    #[inline]
     pub fn bits(&mut self) -> u64 {
         self.0.next_u64()
     }
 
     /// Uniform in [0, 1).
-    #[inline]
     pub fn unit(&mut self) -> f64 {
         to_unit(self.bits())
     }
 
     /// Uniform in [0, `bound`).
-    #[inline]
     pub fn below(&mut self, bound: usize) -> usize {
         ((u128::from(self.bits()) * bound as u128) >> 64) as usize
     }

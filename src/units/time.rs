@@ -28,7 +28,6 @@ impl Time {
     }
 
     /// Rounds to the nearest nanosecond between zero and [`Self::LONGEST`].
-    #[inline]
     pub fn from_nanos(nanos: f64) -> Self {
         // Adding 2⁵² leaves the nearest whole number in the low bits, in a fraction of the time that a cast takes.
         const WHOLE: f64 = (1u64 << 52) as f64;

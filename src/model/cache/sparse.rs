@@ -4,7 +4,7 @@ use crate::model::RunError;
 use crate::model::memory::zeroed;
 use crate::units::Time;
 use rustc_hash::FxBuildHasher;
-use schnellru::{LruMap, Unlimited};
+use schnellru::{ByLength, LruMap};
 
 /// The slot of every entry that is not held. Nothing is ever written to it.
 pub const NOWHERE: usize = 0;
@@ -13,7 +13,7 @@ const STEPS: u8 = DEPLOYED - 1;
 
 struct Held {
     /// Under each key's id.
-    slots: LruMap<u32, u32, Unlimited, FxBuildHasher>,
+    slots: LruMap<u32, u32, ByLength, FxBuildHasher>,
     free: Vec<u32>,
 }
 
@@ -28,7 +28,8 @@ pub struct Sparse {
 
 impl Sparse {
     pub fn new(keys: usize, copies: usize, capacity: usize, duration: Time) -> Result<Self, RunError> {
-        let held = |_| Held { slots: LruMap::with_hasher(Unlimited, FxBuildHasher), free: Vec::new() };
+        let held =
+            |_| Held { slots: LruMap::with_hasher(ByLength::new(capacity as u32), FxBuildHasher), free: Vec::new() };
         let step = Time(duration.0 / i64::from(STEPS) + 1);
         Ok(Self { copies: (0..copies).map(held).collect(), capacity, lost: zeroed(keys * copies)?, step })
     }

@@ -40,7 +40,6 @@ impl Pools {
         &mut self.all[id.get() as usize]
     }
 
-    #[inline]
     pub fn of(&self, server: u32) -> Option<PoolId> {
         self.of_server.get(server as usize).copied()
     }

@@ -29,7 +29,6 @@ impl<'a, C: Store, E: Engine> Layers<'a, C, E> {
     }
 
     /// Runs every task that has something to do.
-    #[inline]
     pub fn run(&mut self) {
         loop {
             let mut servers = self.servers.borrow_mut();

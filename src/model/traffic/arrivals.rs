@@ -78,7 +78,6 @@ impl Arrivals {
     }
 
     /// If it replays a log: the line at `next`, and all that follow.
-    #[inline]
     pub fn logged(&self) -> Option<&[Line]> {
         if let Process::Log(replay, place) = &self.process { Some(&replay.trace.lines[place - 1..]) } else { None }
     }
