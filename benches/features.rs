@@ -1,6 +1,6 @@
 //! Times each feature through the command line and the library, at a usual size and at ten times it.
 //!
-//! `cargo bench --bench features [-- WORD]` prints the table of `docs/performance.md`.
+//! `cargo bench --bench features [-- WORD]` prints a table, of which `docs/performance.md` has a part.
 
 use herdsim::{Metric, Scenario, simulate};
 use std::io::Write;
@@ -74,6 +74,11 @@ const CASES: &[Case] = &[
     ("finite threads", &["servers.threads=32"], LONGER),
     ("finite threads, log-normal latency", &["servers.threads=32", "cache.latency={p50='500us', p99='4ms'}"], LONGER),
     ("per-server caches", &["cache.scope=per-server"], LONGER),
+    (
+        "per-server caches that hold little of 800,000 and 8 million keys",
+        &["cache={scope='per-server', capacity=100_000}", "keys.k.zipf=1.3", "keys.k.ttl=1h", "keys.k.query=1ms"],
+        ["keys.k.count=8e5", "keys.k.count=8e6"],
+    ),
     ("100,000 keys", &[MANY], LONGER),
     ("100,000 keys, evicting", &[MANY, "cache.capacity=99_000"], LONGER),
     ("100,000 keys, a local tier", &[MANY, "cache.local.ttl=5s"], LONGER),

@@ -54,7 +54,8 @@ impl Step {
     /// Roughly what it takes to build and to explain.
     pub fn complexity(&self) -> usize {
         let to_build = match self.name {
-            _ if self.removes => 0,
+            // A defence that is there guards against more than these faults, so mending it comes before dropping it.
+            _ if self.removes => 8,
             "distributed-lock" | "prewarm" | "local-tier" => 5,
             name if Techniques::NAMES.contains(&name) => 3,
             _ => 1,

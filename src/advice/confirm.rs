@@ -11,7 +11,7 @@ use itertools::Itertools;
 /// Why a step is in the advice.
 pub enum Reason {
     /// The advice without it, in a fault where that is clearly worse.
-    Saves(Fault, Entrant),
+    Saves(Fault, Box<Entrant>),
     Bounds,
     Checks,
     /// Without it, the other steps would do harm.
@@ -75,7 +75,7 @@ impl Judge<'_, '_> {
             let label = format!("{ADVISED} without {}", step.name);
             return Ok(Some(Reason::Saves(
                 fault,
-                self.run(&label, Subject::Candidate(rest), &[fault], f64::INFINITY)?,
+                self.run(&label, Subject::Candidate(rest), &[fault], f64::INFINITY)?.into(),
             )));
         }
         let without = self.objections(&rest)?;

@@ -138,7 +138,9 @@ impl Fault {
             QueryHung => {
                 // From the start, for an early refresh to meet it too.
                 let hang = EventFields { lasts: Some(*lasts), ..EventFields::new(Kind::QueryHang, Time::ZERO) };
-                hot.iter().map(|name| EventFields { keys: Some(name.clone()), ..hang.clone() }).collect()
+                let hangs = hot.iter().map(|name| EventFields { keys: Some(name.clone()), ..hang.clone() });
+                // Even a group's hottest key may be too rare for anyone to ask for it in time.
+                hangs.chain(hot.iter().map(|name| ask_for_hottest(name, *at + Time::millis(1)))).collect()
             }
             SlowDatabase => vec![EventFields { factor: Some(Number(SLOWDOWN)), ..lasting(Kind::DbSlowdown) }],
             DeadDatabase => vec![lasting(Kind::DbOutage)],

@@ -150,9 +150,9 @@ impl Search<'_, '_> {
     fn changes(&mut self, best: &Candidate) -> Vec<Change> {
         let menu = &self.judge.brief.menu;
         // The longest stale window that the bounds allow was taken first.
-        let is_new =
-            |step: &&Step| !best.steps().contains(step) && !(step.name == "swr" && !step.removes && best.adds("swr"));
-        let single = menu.iter().filter(is_new).map(|step| vec![step.clone()]);
+        let is_taken =
+            |step: &Step| best.steps().contains(step) || (step.name == "swr" && !step.removes && best.adds("swr"));
+        let single = menu.iter().filter(|step| !is_taken(step)).map(|step| vec![step.clone()]);
         let undone = best.steps().iter().filter(|step| !step.removes).map(|step| vec![Step::removing(step.name)]);
         let lacks = |name| !best.adds(name) && !self.judge.brief.today.has(name);
         let pairs = PAIRS.into_iter().filter(|[_, second]| lacks(second)).flat_map(|[first, second]| {

@@ -51,7 +51,8 @@ impl Cells {
     fn split(&mut self, line: &[u8]) {
         let Some(reader) = &mut self.reader else {
             let between = if line.contains(&b'\t') { b'\t' } else { b' ' };
-            (self.text.clear(), self.ends.clear());
+            self.text.clear();
+            self.ends.clear();
             for cell in line.split(|&byte| byte == between) {
                 self.text.extend(cell);
                 self.ends.push(self.text.len());

@@ -175,6 +175,15 @@ fn it_starts_from_today_and_may_keep_it() {
 }
 
 #[test]
+fn a_guard_is_mended_and_not_dropped_where_either_would_do() {
+    let scenario = "duration = '20s'\nstrategies = ['coalescing']\nclients.rate = 100\nservers.count = 1
+        keys = [{ name = 'k', ttl = '1h', query = '100ms', start = 'cold' }]\nevents = [{ at = '0s', kind = 'query-hang', for = '10s' }]";
+    let (variant, table, _) = advice_for(scenario, "");
+    assert!(variant.contains("use = \"coalescing"), "{variant}");
+    assert!(of(&table, "advised", "as-written").all(|row| number(row, "bad_requests") < 100.0), "{variant}");
+}
+
+#[test]
 fn a_rare_slow_group_is_not_sacrificed() {
     let scenario = "duration = '30s'\nstrategies = ['swr+coalescing']\nclients.rate = 100\nservers = { count = 2, threads = 4 }
         keys = [{ name = 'home', ttl = '20s', query = '50ms', weight = 900 }, { name = 'report', ttl = '1h', query = '1400ms' },

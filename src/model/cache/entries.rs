@@ -29,11 +29,11 @@ pub struct Entries {
 
 enum Room {
     /// Each key and copy has a slot.
-    ForAll,
+    Unlimited,
     /// The same, but an entry that this does not hold has been evicted, though its fields remain.
-    ForSome(Recency),
+    Evicting(Recency),
     /// Only what is held has a slot.
-    ForFew(Sparse),
+    Sparse(Sparse),
 }
 
 impl Entries {
@@ -46,11 +46,11 @@ impl Entries {
     fn laid_out(setup: &Setup, is_sparse: bool) -> Result<Self, RunError> {
         let (keys, copies) = (setup.key_count(), setup.copies());
         let room = match setup.evicting_capacity() {
-            None => Room::ForAll,
-            Some(capacity) if is_sparse => Room::ForFew(Sparse::new(keys, copies, capacity, setup.fields.duration)?),
-            Some(capacity) => Room::ForSome(Recency::new(keys * copies, copies, capacity)?),
+            None => Room::Unlimited,
+            Some(capacity) if is_sparse => Room::Sparse(Sparse::new(keys, copies, capacity, setup.fields.duration)?),
+            Some(capacity) => Room::Evicting(Recency::new(keys * copies, copies, capacity)?),
         };
-        let slots = if let Room::ForFew(sparse) = &room { sparse.slots() } else { keys * copies };
+        let slots = if let Room::Sparse(sparse) = &room { sparse.slots() } else { keys * copies };
         let length = |needed: bool| if needed { slots } else { 0 };
         Ok(Self {
             copies,
@@ -71,22 +71,22 @@ impl Entries {
     pub fn get(&self, key: Key, copy: usize) -> Option<Entry> {
         let slot = self.own_slot(key, copy);
         match &self.room {
-            Room::ForAll => self.fields(slot),
-            Room::ForSome(recency) => self.fields(slot).filter(|_| recency.holds(slot)),
-            Room::ForFew(sparse) => self.fields(sparse.peek(key.id, copy)),
+            Room::Unlimited => self.fields(slot),
+            Room::Evicting(recency) => self.fields(slot).filter(|_| recency.holds(slot)),
+            Room::Sparse(sparse) => self.fields(sparse.peek(key.id, copy)),
         }
     }
 
     #[inline(always)]
     pub fn read(&mut self, key: Key, copy: usize, now: Time) -> Reply {
-        if let Room::ForFew(_) = self.room {
-            return self.read_among_few(key, copy, now);
+        if let Room::Sparse(_) = self.room {
+            return self.read_sparse(key, copy, now);
         }
         let slot = self.own_slot(key, copy);
         let Some(entry) = self.fields(slot) else {
             return if self.expires[slot] == DEPLOYED { Reply::Deployed } else { Reply::Miss };
         };
-        if let Room::ForSome(recency) = &mut self.room {
+        if let Room::Evicting(recency) = &mut self.room {
             if !recency.holds(slot) {
                 return if now < entry.expires { Reply::Evicted } else { Reply::Miss };
             }
@@ -96,8 +96,8 @@ impl Entries {
     }
 
     #[inline(never)]
-    fn read_among_few(&mut self, key: Key, copy: usize, now: Time) -> Reply {
-        let Room::ForFew(sparse) = &mut self.room else { return Reply::Miss };
+    fn read_sparse(&mut self, key: Key, copy: usize, now: Time) -> Reply {
+        let Room::Sparse(sparse) = &mut self.room else { return Reply::Miss };
         match sparse.touch(key.id, copy) {
             NOWHERE => match sparse.why_lost(key.id, copy, now) {
                 (true, _) => Reply::Deployed,
@@ -122,9 +122,9 @@ impl Entries {
     pub fn write(&mut self, key: Key, copy: usize, entry: Entry) {
         let mut slot = self.own_slot(key, copy);
         match &mut self.room {
-            Room::ForAll => {}
-            Room::ForSome(recency) => self.evictions += u64::from(recency.insert(slot, copy)),
-            Room::ForFew(sparse) => {
+            Room::Unlimited => {}
+            Room::Evicting(recency) => self.evictions += u64::from(recency.insert(slot, copy)),
+            Room::Sparse(sparse) => {
                 let evicted;
                 (slot, evicted) = sparse.admit(key.id, copy);
                 evicted.inspect(|&id| sparse.note_evicted(id, copy, Time(self.expires[slot] ^ PRESENT)));
@@ -137,20 +137,20 @@ impl Entries {
     /// For the start: an entry that is held only if there is room for all.
     pub fn write_unless_evicted(&mut self, key: Key, copy: usize, entry: Entry) {
         match &mut self.room {
-            Room::ForFew(sparse) => sparse.note_evicted(key.id, copy, entry.expires),
-            Room::ForAll | Room::ForSome(_) => self.store(self.own_slot(key, copy), entry),
+            Room::Sparse(sparse) => sparse.note_evicted(key.id, copy, entry.expires),
+            Room::Unlimited | Room::Evicting(_) => self.store(self.own_slot(key, copy), entry),
         }
     }
 
     pub fn reserve(&mut self, copy: usize, entries: usize) {
-        if let Room::ForFew(sparse) = &mut self.room {
+        if let Room::Sparse(sparse) = &mut self.room {
             sparse.reserve(copy, entries);
         }
     }
 
     pub fn expire(&mut self, key: Key, copy: usize, now: Time) {
         let mut slot = self.own_slot(key, copy);
-        if let Room::ForFew(sparse) = &mut self.room {
+        if let Room::Sparse(sparse) = &mut self.room {
             sparse.note_evicted(key.id, copy, Time::ZERO);
             slot = sparse.peek(key.id, copy);
         }
@@ -189,9 +189,9 @@ impl Entries {
     fn take_out(&mut self, key: Key, copy: usize, by_deploy: bool) {
         let slot = self.own_slot(key, copy);
         match &mut self.room {
-            Room::ForAll => {}
-            Room::ForSome(recency) => recency.remove(slot, copy),
-            Room::ForFew(sparse) => return sparse.remove(key.id, copy, by_deploy),
+            Room::Unlimited => {}
+            Room::Evicting(recency) => recency.remove(slot, copy),
+            Room::Sparse(sparse) => return sparse.remove(key.id, copy, by_deploy),
         }
         self.expires[slot] = if by_deploy { DEPLOYED } else { 0 };
     }
@@ -199,7 +199,7 @@ impl Entries {
     /// Asks the processor to fetch a key's entry: among millions, it is in no cache of its own.
     pub fn prefetch(&self, key: Key) {
         branches::prefetch_read_data::<_, 0>(self.expires.as_ptr().wrapping_add(self.own_slot(key, 0)));
-        if let Room::ForSome(recency) = &self.room {
+        if let Room::Evicting(recency) = &self.room {
             recency.prefetch(self.own_slot(key, 0));
         }
     }

@@ -228,8 +228,9 @@ impl Report<'_> {
     /// One row for each fault, strategy and run.
     pub fn values(&self) -> impl Iterator<Item = Vec<Value>> {
         let Advice { today, advised, pick, steps, left_out, .. } = self.advice;
-        let without =
-            steps.iter().filter_map(|step| if let Reason::Saves(_, rest) = &step.reason { Some(rest) } else { None });
+        let without = steps
+            .iter()
+            .filter_map(|step| if let Reason::Saves(_, rest) = &step.reason { Some(&**rest) } else { None });
         let between = steps.iter().dropping_back(1).map(|step| &step.after);
         let entrants = [today, advised].into_iter().chain(pick.iter().filter(|pick| pick.label != today.label));
         let entrants =

@@ -60,7 +60,7 @@ fn staleness(calm: &Contender) -> Option<String> {
     let found =
         if share > 0.0 { format!("{} of reads find an expired value, and ", percent(share)) } else { String::new() };
     Some(format!(
-        "With no fault, {found}the stalest answer was {} past the {} TTL of {}.",
+        "In calm, with no fault, {found}the stalest answer was {} past the {} TTL of {}.",
         stalest.rounded(),
         group.ttl,
         quoted(&group.name)

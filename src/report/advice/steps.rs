@@ -56,13 +56,14 @@ pub fn sentences(advice: &Advice) -> Vec<String> {
         let why = match reason {
             Reason::Saves(fault, rest) => {
                 let (without, with) = (show(rest.lost(*fault)), show(advice.advised.lost(*fault)));
-                format!("Without it, the advice would lose {without} in {} and not {with}", fault.name())
+                format!("Without this step, the advice would lose {without} in {} and not {with}", fault.name())
             }
             Reason::Bounds => "--max-stale or --without needs it".into(),
             Reason::Checks => "A --check needs it".into(),
-            Reason::PreventsHarm => "Without it, the other steps would do harm".into(),
+            Reason::PreventsHarm => "Without this step, the others would do harm".into(),
         };
-        format!("{} ({}). That leaves {} lost. {why}.", action(step), settings(step), show(left))
+        let settings = if step.removes { String::new() } else { format!(" ({})", settings(step)) };
+        format!("{}{settings}. That leaves {} lost. {why}.", action(step), show(left))
     };
     advice.steps.iter().zip(totals(advice)).map(sentence).collect()
 }

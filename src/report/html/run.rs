@@ -86,7 +86,7 @@ fn in_plain_words(pick: &Pick, all: &[Contender], pen: &Pen) -> Markup {
     };
     let none = all.iter().find(|each| each.label == "none" && best.label != "none" && each.gap().is_none());
     let against = none.map(|none| format!(" With no defence {}.", figures(none))).unwrap_or_default();
-    let has_changes = best.setup.variation.is_some().then_some(", with the settings below").unwrap_or_default();
+    let has_changes = if best.setup.variation.is_some() { ", with the settings below" } else { "" };
     html! {
         h1 { (headline) }
         p { (pen.text(&format!("That is {}{has_changes}: {}.{against}", best.label, figures(best)))) }
