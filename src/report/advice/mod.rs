@@ -136,11 +136,7 @@ impl Report<'_> {
         let Advice { today, advised, pick, seeds, tried, .. } = self.advice;
         let pick = pick.as_ref().filter(|pick| pick.label != today.label);
         let entrants = [Some(today), Some(advised), pick].into_iter().flatten().collect_vec();
-        let names = [
-            Some(format!("today: {}", today.label)),
-            Some(ADVISED.into()),
-            pick.map(|pick| format!("run's pick: {}", pick.label)),
-        ];
+        let names = [Some(format!("today: {}", today.label)), Some(ADVISED.into()), pick.map(|_| "run's pick".into())];
         let mut table = Table::new(["fault"], names.iter().flatten().map(String::as_str));
         for &fault in &today.faults {
             let cell = |entrant: &&Entrant| {

@@ -5,6 +5,9 @@ use super::glossary::{Term, anchor};
 use crate::report::{Block, Table, Tone};
 use maud::{Markup, html};
 
+/// So many columns. On a narrow screen, a table with more becomes cards.
+const FITS_A_PHONE: usize = 4;
+
 #[derive(Default)]
 pub struct Pen<'a> {
     /// A table's cell that is one of these gets that strategy's colour.
@@ -56,7 +59,7 @@ impl Pen<'_> {
     pub fn table(&self, table: &Table) -> Markup {
         let is_words = |column| column < table.word_columns;
         html! {
-            div.scroll { table.figures {
+            div.scroll { table.figures[table.header.len() > FITS_A_PHONE] {
                 thead { tr { @for (column, name) in table.header.iter().enumerate() { th.words[is_words(column)] { (self.text(name)) } } } }
                 tbody { @for (place, row) in table.rows.iter().enumerate() {
                     @let is_picked = table.picked.contains(&place);

@@ -34,6 +34,9 @@ pub fn run_report(
     let pick = Pick::among(all).filter(|_| all.len() > 1);
     if let (Some(_), Block::Title(title)) = (&pick, &introduction[0]) {
         introduction[0] = Block::Heading(title.clone());
+        // That goes above the pick.
+        introduction
+            .retain(|block| !matches!(block, Block::Text(text, _) if text == scenario.fields.description.trim()));
     }
     let body = html! {
         @if !has_passed { (banner::draw(scenario, verdict, &pen)) }
