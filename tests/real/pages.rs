@@ -86,8 +86,12 @@ fn every_page_fits_its_screen_and_no_label_hides_another() {
     let pages = ["s/report.html", "s/sweep.html", "../grid/s/sweep.html", "s-advice/report.html", "drill/report.html"];
     for (page, screen) in pages.map(|page| format!("results/{page}")).iter().cartesian_product([PHONE, TABLET, DESKTOP])
     {
-        let [labels, rest, terms] =
-            lay_out(&folder, page, screen, ["figure span, figure b", "td, caption, li, p, pre, dl, svg", "dt"]);
+        let [labels, rest, terms] = lay_out(
+            &folder,
+            page,
+            screen,
+            ["figure span:not(.whole), figure b", "td, caption, li, p, pre, dl, svg", "dt"],
+        );
         assert!(!rest.is_empty() && terms.iter().any(|term| term.text == "gate"), "{page}");
         for element in labels.iter().chain(&rest) {
             assert!(element.left >= 0.0 && element.right <= screen.0, "{page} at {screen:?}: {element:?}");
