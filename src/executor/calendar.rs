@@ -41,6 +41,7 @@ impl Calendar {
         }
     }
 
+    #[inline]
     pub fn push(&mut self, at: Time) {
         let at = at.0 as u64;
         if at < self.front_ends { self.latecomers.push(Reverse(at)) } else { self.file(at) }
@@ -58,6 +59,7 @@ impl Calendar {
     }
 
     /// Removes and returns the earliest instant, or [`Time::NEVER`] if there is none.
+    #[inline]
     pub fn pop(&mut self) -> Time {
         if let Some(&Reverse(late)) = self.latecomers.peek()
             && self.front.last().is_none_or(|&first| late < first)

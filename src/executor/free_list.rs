@@ -19,10 +19,12 @@ impl FreeList {
     }
 
     /// The one that [`Self::take`] gives next.
+    #[inline]
     pub fn peek(&self) -> u32 {
         self.free.last().copied().unwrap_or(self.made)
     }
 
+    #[inline]
     pub fn take(&mut self) -> u32 {
         let slot = self.free.pop().unwrap_or_else(|| {
             self.made += 1;
@@ -41,6 +43,7 @@ impl FreeList {
         self.sorted = self.free.len();
     }
 
+    #[inline]
     pub fn give_back(&mut self, slot: u32) {
         self.free.push(slot);
     }

@@ -31,6 +31,7 @@ impl<T> Default for Queue<T> {
 }
 
 impl<T: Copy> Queue<T> {
+    #[inline]
     pub fn len(&self) -> usize {
         self.in_order.len() + self.out_of_order.len()
     }
@@ -57,11 +58,13 @@ impl<T: Copy> Queue<T> {
         self.first_out_of_order = self.first_out_of_order.min(key);
     }
 
+    #[inline]
     pub fn first_key(&self) -> u64 {
         self.in_order.front().map_or(NO_KEY, |&(first, _)| first.min(self.first_out_of_order))
     }
 
     /// Every key in the heap is below `last`, so `in_order` is the last to become empty.
+    #[inline]
     pub fn pop(&mut self) -> Option<(u64, T)> {
         if self.first_out_of_order < self.in_order.front()?.0 {
             let (key, place) = (self.first_out_of_order, self.pop_out_of_order()?);
@@ -70,6 +73,7 @@ impl<T: Copy> Queue<T> {
         self.in_order.pop_front()
     }
 
+    #[inline]
     pub fn peek(&self) -> Option<(u64, T)> {
         let &(key, item) = self.in_order.front()?;
         Some(match self.out_of_order.peek() {
@@ -79,6 +83,7 @@ impl<T: Copy> Queue<T> {
     }
 
     /// An item whose turn comes soon, for prefetching.
+    #[inline]
     pub fn soon(&self) -> Option<T> {
         self.in_order.get(8).map(|&(_, item)| item)
     }
@@ -127,18 +132,22 @@ impl<T: Copy> TimeQueue<T> {
     }
 
     /// [`Time::NEVER`] if there is no item.
+    #[inline]
     pub fn first_time(&self) -> Time {
         Time(self.0.first_key().min(Time::NEVER.0 as u64) as i64)
     }
 
+    #[inline]
     pub fn pop(&mut self) -> Option<(Time, T)> {
         self.0.pop().map(|(at, item)| (Time(at as i64), item))
     }
 
+    #[inline]
     pub fn peek(&self) -> Option<(Time, T)> {
         self.0.peek().map(|(at, item)| (Time(at as i64), item))
     }
 
+    #[inline]
     pub fn soon(&self) -> Option<T> {
         self.0.soon()
     }

@@ -7,6 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 /// Suspends the task, and when it is resumed gives what `result` does.
+#[inline]
 pub fn when_resumed<T>(result: impl Fn() -> T) -> impl Future<Output = T> {
     let mut was_suspended = false;
     poll_fn(move |_| if std::mem::replace(&mut was_suspended, true) { Poll::Ready(result()) } else { Poll::Pending })

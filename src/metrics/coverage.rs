@@ -51,6 +51,7 @@ impl Coverage {
     }
 
     /// The key was loaded or invalidated.
+    #[inline]
     pub fn loaded(&mut self, key: Key) {
         let seen = &mut self.0[key.group as usize];
         seen.any_key_loaded = true;
@@ -58,6 +59,7 @@ impl Coverage {
     }
 
     /// A request that began at some time in this span found the key stale or absent.
+    #[inline]
     pub fn found_unfresh(&mut self, key: Key, began: RangeInclusive<Time>) {
         let seen = &mut self.0[key.group as usize];
         if key.id != seen.hottest_id {

@@ -38,6 +38,7 @@ pub struct Samples {
 }
 
 impl Samples {
+    #[inline]
     pub fn add(&mut self, latency: Time) {
         if latency == self.common.0 {
             self.common.1 += 1;

@@ -70,6 +70,7 @@ impl WorkLog {
         Self { mean_queries, this_second, active, saturated, suffered_until }
     }
 
+    #[inline]
     pub fn count(&mut self, group: u32, source: Source, is_duplicate: bool) {
         let sent = &mut self.this_second[group as usize];
         if sent.queries == 0 {

@@ -42,6 +42,7 @@ impl Leaders {
         Self { limit, querying: Vec::new(), slow: FxHashMap::default(), sweep_at: 0, stuck_locks: FxHashMap::default() }
     }
 
+    #[inline]
     pub fn query_sent(&mut self, jobs: &Jobs, id: JobId, same_key: u32) {
         if let Some(querying) = self.querying.get_mut(jobs[id].key.id as usize)
             && (same_key == 0 || !jobs.is_valid(Ticket(*querying)))
@@ -59,6 +60,7 @@ impl<E: Engine> World<E> {
     }
 
     /// Call it while the job still awaits that query.
+    #[inline]
     pub(super) fn note_query_end(&mut self, id: JobId) {
         if !self.leaders.querying.is_empty() && (self.now - self.jobs[id].load.query_sent).0 >= self.leaders.limit.0 / 2
         {

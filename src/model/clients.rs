@@ -76,11 +76,13 @@ impl Clients {
         }
     }
 
+    #[inline]
     pub fn next_arrival(&self) -> Time {
         self.arrivals.next
     }
 
     /// Whether an attempt that is answered `at` neither times out nor makes its request slow.
+    #[inline]
     pub fn is_in_time(&self, request: &Request, at: Time) -> bool {
         at - request.began <= self.patience
     }
@@ -93,6 +95,7 @@ impl Clients {
         self.last_outcome
     }
 
+    #[inline]
     pub fn all_ended_before(&self, instant: Time) -> bool {
         self.open == 0 && self.last_outcome < instant
     }
@@ -100,6 +103,7 @@ impl Clients {
 
 impl<E: Engine> World<E> {
     /// Begins the clients' next request. Keys are drawn a batch ahead, and shown to `prefetch` then.
+    #[inline]
     pub fn next_request(&mut self, prefetch: impl Fn(Key)) -> Request {
         let key = self.clients.keys.next(|random| {
             let key = self.keys.pick(None, random);
@@ -111,6 +115,7 @@ impl<E: Engine> World<E> {
     }
 
     /// If the clients replay a log: its next line, on the run's clock. A key that comes soon is shown to `prefetch`.
+    #[inline]
     pub(super) fn next_logged(&mut self, prefetch: impl Fn(Key)) -> Option<Line> {
         let lines = self.clients.arrivals.logged()?;
         let mut line = lines[0];
@@ -120,6 +125,7 @@ impl<E: Engine> World<E> {
         Some(line)
     }
 
+    #[inline]
     pub(super) fn begin_request(&mut self, at: Time, key: Key, think: Option<Time>) -> Request {
         self.recorder.request_began(at);
         self.clients.open += 1;

@@ -193,6 +193,7 @@ impl Job {
         Self { owner, key, server, serial, step, started: now, step_began: now, ..Self::default() }
     }
 
+    #[inline]
     pub fn go_to(&mut self, step: Step, now: Time) {
         self.spent.0[self.step as usize] += (now - self.step_began).0 as f32;
         (self.step, self.step_began) = (step, now);

@@ -18,6 +18,7 @@ impl Router {
     }
 
     /// One of so many places, from 0.
+    #[inline]
     pub fn pick(&mut self, count: usize) -> usize {
         match self {
             Self::Random(random) => random.below(count),

@@ -47,12 +47,14 @@ pub enum ServerTimer {
 }
 
 /// Does the one thing that is due first.
+#[inline]
 pub fn step(service: &mut impl Service) {
     let world = service.world();
     if world.clients.next_arrival() < world.timers.next_time() { service.arrive() } else { _ = fire_timer(service) }
 }
 
 /// `None` if the timer no longer matters.
+#[inline]
 fn fire_timer(service: &mut impl Service) -> Option<()> {
     let world = service.world();
     match world.timers.next_due() {

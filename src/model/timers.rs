@@ -118,14 +118,17 @@ fn is_frequent(due: Due) -> bool {
 }
 
 impl Timers {
+    #[inline]
     fn earliest(&self) -> Rank {
         self.next_infrequent.min(self.next[Due::QueryEnd]).min(self.next[Due::CacheReply])
     }
 
+    #[inline]
     pub fn next_time(&self) -> Time {
         Time((self.earliest().0 >> 4) as i64)
     }
 
+    #[inline]
     pub fn next_due(&self) -> Due {
         Due::from_usize((self.earliest().0 & 15) as usize)
     }
@@ -145,6 +148,7 @@ impl Timers {
         }
     }
 
+    #[inline]
     fn set_if_sooner(&mut self, due: Due, at: Time) {
         self.next[due] = self.next[due].min(Rank::new(at, due));
         if !is_frequent(due) {

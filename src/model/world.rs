@@ -71,6 +71,7 @@ impl<E: Engine> World<E> {
         Ok(world)
     }
 
+    #[inline]
     pub fn now(&self) -> Time {
         self.now
     }
@@ -85,17 +86,20 @@ impl<E: Engine> World<E> {
         self.database.load()
     }
 
+    #[inline]
     pub fn advance_to(&mut self, now: Time) {
         debug_assert!(now >= self.now, "time never runs backwards");
         self.now = now;
         self.recorder.advance_to(now);
     }
 
+    #[inline]
     pub fn next_due(&self) -> Time {
         self.timers.next_time().min(self.clients.next_arrival())
     }
 
     /// Whether the run has ended, given that nothing more happens before `next`.
+    #[inline]
     pub fn is_over(&self, next: Time) -> bool {
         next >= self.duration && self.clients.all_ended_before(next)
     }

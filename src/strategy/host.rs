@@ -45,6 +45,7 @@ pub enum Via {
 }
 
 impl Served {
+    #[inline]
     pub fn cached(value: Value, expires: Time, now: Time) -> Self {
         Self { stale_by: (now - expires).max(Time::ZERO), ..value.into() }
     }

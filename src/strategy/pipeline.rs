@@ -40,6 +40,7 @@ impl Techniques {
         self.jitter.map_or((ttl, ttl), |jitter| jitter.bounds(ttl))
     }
 
+    #[inline]
     pub fn draw_ttl(&self, ttl: Time, random: &mut Random) -> Time {
         self.jitter.as_ref().map_or(ttl, |jitter| jitter.draw(ttl, random))
     }
@@ -147,11 +148,13 @@ impl Pipeline {
     }
 
     /// From when an entry counts as absent.
+    #[inline]
     pub fn served_until(&self, key: Key, entry: &Entry) -> Time {
         Swr::window_starts(entry) + self.groups[key.group as usize].stale
     }
 
     /// Until when any technique would notice the entry.
+    #[inline]
     pub fn wanted_until(&self, key: Key, entry: &Entry) -> Time {
         if self.techniques.distributed_lock.is_some_and(|lock| !lock.covers_expired) {
             return Time::NEVER;
@@ -160,6 +163,7 @@ impl Pipeline {
     }
 
     /// Until when a miss that finds the entry may fall back on it.
+    #[inline]
     pub fn stands_in_until(&self, key: Key, entry: &Entry) -> Time {
         let fallback = self.techniques.stale_if_error.as_ref();
         fallback.zip(self.ttl(key)).map_or(entry.expires, |(fallback, ttl)| fallback.stands_in_until(entry, ttl))
@@ -170,6 +174,7 @@ impl Pipeline {
         self.techniques.stale_if_error?.timeout.0
     }
 
+    #[inline]
     pub fn judge(&mut self, key: Key, entry: &Entry, now: Time) -> Verdict {
         let wants_refresh = match &self.techniques.xfetch {
             _ if now >= entry.expires && now >= self.served_until(key, entry) => return Verdict::Miss,
@@ -181,16 +186,19 @@ impl Pipeline {
     }
 
     /// Before jitter; `None` if the key is never cached.
+    #[inline]
     pub fn ttl(&self, key: Key) -> Option<Time> {
         self.groups[key.group as usize].ttl
     }
 
     /// Whether a write is refused if the row has changed since its query was sent.
+    #[inline]
     pub fn checks_versions(&self) -> bool {
         self.techniques.versioned.is_some()
     }
 
     /// How long a value that is loaded now stays fresh; `None` if it is not written.
+    #[inline]
     pub fn draw_ttl(&mut self, key: Key) -> Option<Time> {
         Some(self.techniques.draw_ttl(self.ttl(key)?, &mut self.jitter_random))
     }

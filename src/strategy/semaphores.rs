@@ -19,6 +19,7 @@ impl Semaphores {
         Self { limit: limit.0, taken: RefCell::default() }
     }
 
+    #[inline]
     pub fn try_acquire(&self, key: u64) -> Option<Permit<'_>> {
         let Some(Count(limit)) = self.limit else { return Some(Permit(None)) };
         let mut counts = self.taken.borrow_mut();
@@ -40,6 +41,7 @@ impl Semaphores {
 }
 
 impl Drop for Permit<'_> {
+    #[inline]
     fn drop(&mut self) {
         if let Some((semaphores, key)) = self.0 {
             semaphores.release(key);

@@ -39,6 +39,7 @@ struct OpenSecond {
 }
 
 impl OpenSecond {
+    #[inline]
     fn add(&mut self, began: Time, at: Time, succeeded: bool, blame: Option<Blame>) {
         self.ended += 1;
         self.samples.add(at - began);
@@ -129,6 +130,7 @@ impl Recorder {
         }
     }
 
+    #[inline]
     pub fn request_began(&mut self, at: Time) {
         if at >= self.latest_ends {
             self.open_second(at.second());
@@ -210,6 +212,7 @@ impl Recorder {
         }
     }
 
+    #[inline]
     pub fn advance_to(&mut self, now: Time) {
         if now >= self.activity_ends {
             self.open_activity(now.second());
@@ -233,6 +236,7 @@ impl Recorder {
         (self.activity, self.activity_ends) = (idle(second, self.activity.db_load), Time::start_of(second + 1));
     }
 
+    #[inline]
     pub fn cache_op(&mut self) {
         self.activity.cache_ops += 1;
     }
@@ -288,6 +292,7 @@ impl Recorder {
         self.evidence.failed_queries[key.group as usize] += 1;
     }
 
+    #[inline]
     pub fn db_load(&mut self, now: Time, load: usize, in_pools: usize, is_saturated: bool) {
         self.evidence.peak_past_pools = self.evidence.peak_past_pools.max(load - in_pools);
         self.activity.db_load = load as u32;

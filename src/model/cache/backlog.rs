@@ -31,6 +31,7 @@ impl Backlog {
     }
 
     /// Adds an operation, and gives the time until its turn has ended.
+    #[inline]
     pub fn join(&self, now: Time) -> Time {
         let Some(turn) = self.turn else { return Time::ZERO };
         let left = (self.left.get() - (now - self.as_of.replace(now)).as_nanos()).max(0.0) + turn;

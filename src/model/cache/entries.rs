@@ -63,6 +63,7 @@ impl Entries {
         })
     }
 
+    #[inline]
     fn own_slot(&self, key: Key, copy: usize) -> usize {
         key.id as usize * self.copies + copy
     }
@@ -108,6 +109,7 @@ impl Entries {
         }
     }
 
+    #[inline]
     fn fields(&self, slot: usize) -> Option<Entry> {
         let expires = Some(self.expires[slot]).filter(|&stored| stored != 0 && stored != DEPLOYED)?;
         Some(Entry {
@@ -119,6 +121,7 @@ impl Entries {
     }
 
     /// It becomes the most recent.
+    #[inline]
     pub fn write(&mut self, key: Key, copy: usize, entry: Entry) {
         let mut slot = self.own_slot(key, copy);
         match &mut self.room {
@@ -135,6 +138,7 @@ impl Entries {
     }
 
     /// For the start: an entry that is held only if there is room for all.
+    #[inline]
     pub fn write_unless_evicted(&mut self, key: Key, copy: usize, entry: Entry) {
         match &mut self.room {
             Room::Sparse(sparse) => sparse.note_evicted(key.id, copy, entry.expires),
@@ -165,6 +169,7 @@ impl Entries {
         }
     }
 
+    #[inline]
     fn store(&mut self, slot: usize, entry: Entry) {
         self.expires[slot] = entry.expires.0 ^ PRESENT;
         if let Some(query_took) = self.query_took.get_mut(slot) {
@@ -197,6 +202,7 @@ impl Entries {
     }
 
     /// Asks the processor to fetch a key's entry: among millions, it is in no cache of its own.
+    #[inline]
     pub fn prefetch(&self, key: Key) {
         branches::prefetch_read_data::<_, 0>(self.expires.as_ptr().wrapping_add(self.own_slot(key, 0)));
         if let Room::Evicting(recency) = &self.room {

@@ -179,6 +179,7 @@ impl Store for FakeCache {
         self.is_plain = self.outages.is_empty() && !self.has_limits;
     }
 
+    #[inline]
     fn prefetch(&self, key: Key) {
         self.entries.prefetch(key);
     }

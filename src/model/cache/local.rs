@@ -39,6 +39,7 @@ impl LocalTiers {
         }
     }
 
+    #[inline]
     pub fn get(&mut self, now: Time, server: u32, key: Key) -> Option<Value> {
         self.take_in(now);
         let (until, value) = match &mut self.tiers[server as usize] {
@@ -49,6 +50,7 @@ impl LocalTiers {
     }
 
     /// The server gets this entry `at`, which may lie ahead.
+    #[inline]
     pub fn keep(&mut self, at: Time, server: u32, key: Key, entry: &Entry) {
         if at < entry.expires {
             self.arriving.push(at, (server, key.id, (entry.expires.min(at + self.settings.ttl), entry.value)));
@@ -68,6 +70,7 @@ impl LocalTiers {
         self.tiers[server as usize] = Tier::new(&self.settings);
     }
 
+    #[inline]
     fn take_in(&mut self, now: Time) {
         while self.notices.first_time() <= now {
             self.take_notice();
@@ -88,6 +91,7 @@ impl LocalTiers {
         }
     }
 
+    #[inline]
     fn take_in_values(&mut self, now: Time) {
         while self.arriving.first_time() <= now
             && let Some((at, (server, id, kept))) = self.arriving.pop()
@@ -105,6 +109,7 @@ impl Tier {
         }
     }
 
+    #[inline]
     fn insert(&mut self, now: Time, id: u32, kept: Kept) {
         match self {
             Self::Unlimited { values, sweep_at } => {

@@ -23,15 +23,18 @@ impl Recency {
         Ok(Self { links, sizes: vec![0; copies], capacity })
     }
 
+    #[inline]
     fn link_of(&self, slot: usize) -> usize {
         1 + self.sizes.len() + slot
     }
 
+    #[inline]
     pub fn holds(&self, slot: usize) -> bool {
         self.links[self.link_of(slot)][OLDER] != 0
     }
 
     /// Makes a slot that it holds the most recent.
+    #[inline]
     pub fn touch(&mut self, slot: usize, copy: usize) {
         self.unlink(self.link_of(slot));
         self.link_as_newest(self.link_of(slot), copy);
@@ -59,18 +62,21 @@ impl Recency {
         }
     }
 
+    #[inline]
     fn unlink(&mut self, link: usize) {
         let [older, newer] = self.links[link];
         self.links[older as usize][NEWER] = newer;
         self.links[newer as usize][OLDER] = older;
     }
 
+    #[inline]
     fn link_as_newest(&mut self, link: usize, copy: usize) {
         let newest = std::mem::replace(&mut self.links[1 + copy][OLDER], link as u32);
         self.links[link] = [newest, 1 + copy as u32];
         self.links[newest as usize][NEWER] = link as u32;
     }
 
+    #[inline]
     pub fn prefetch(&self, slot: usize) {
         branches::prefetch_read_data::<_, 0>(self.links.as_ptr().wrapping_add(self.link_of(slot)));
     }

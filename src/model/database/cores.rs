@@ -38,11 +38,13 @@ impl Cores {
         }
     }
 
+    #[inline]
     fn advance(&mut self, now: Time) {
         self.work_given += (now - std::mem::replace(&mut self.since, now)).as_nanos() * self.speed;
     }
 
     /// Call it when a query has started or ended. While there are cores to spare, nothing changes.
+    #[inline]
     fn share_anew(&mut self) {
         if self.running.len() >= self.count {
             self.set_stretch();
@@ -84,6 +86,7 @@ impl Engine for Cores {
         self.share_anew();
     }
 
+    #[inline]
     fn next_end(&self) -> Time {
         match self.running.first_key() {
             NO_KEY => Time::NEVER,
@@ -100,6 +103,7 @@ impl Engine for Cores {
         Some(query)
     }
 
+    #[inline]
     fn is_oversubscribed(&self) -> bool {
         self.running.len() > self.count
     }

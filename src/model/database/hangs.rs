@@ -14,6 +14,7 @@ impl Hangs {
     }
 
     /// How long a query for this key hangs, if it starts to run now.
+    #[inline]
     pub fn strike(&mut self, key: Key) -> Option<Time> {
         let place = self.armed.iter().position(|&(armed, _)| armed == key)?;
         Some(self.armed.remove(place).1)

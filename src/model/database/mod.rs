@@ -106,10 +106,12 @@ impl<E: Engine> Database<E> {
     }
 
     /// Queries waiting, running or failing.
+    #[inline]
     pub fn load(&self) -> usize {
         self.waiting_in_pools + self.waiting + self.running + self.unconnected
     }
 
+    #[inline]
     fn is_saturated(&self) -> bool {
         self.waiting + self.waiting_in_pools > 0 || self.engine.is_oversubscribed()
     }
@@ -119,6 +121,7 @@ impl<E: Engine> Database<E> {
         (self.load() - self.waiting_in_pools) as f64 > 1.5 * self.connections.min(self.cores) as f64
     }
 
+    #[inline]
     pub fn row(&self, key: Key) -> Value {
         Value(self.rows.get(key.id as usize).copied().unwrap_or(0))
     }
@@ -197,6 +200,7 @@ impl<E: Engine> World<E> {
     }
 
     /// The query that gets the connection always finds room in the database's queue, since one has just left.
+    #[inline]
     fn release_pooled(&mut self, pool: Option<PoolId>) {
         if let Some(pool) = pool {
             self.pass_pooled_on(pool);
@@ -263,6 +267,7 @@ impl<E: Engine> World<E> {
     }
 
     /// Passes on the query's connection, and gives its job unless that has given it up.
+    #[inline]
     pub fn end_query(&mut self, query: Query) -> Option<JobId> {
         self.database.running -= 1;
         self.database.load_by_key[query.key.id as usize] -= 1;
@@ -313,6 +318,7 @@ impl<E: Engine> World<E> {
         self.database.load_by_key[key.id as usize] > 0
     }
 
+    #[inline]
     fn record_load(&mut self) {
         let (load, in_pools) = (self.database.load(), self.database.waiting_in_pools);
         self.recorder.db_load(self.now, load, in_pools, self.database.is_saturated());

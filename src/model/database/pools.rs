@@ -40,6 +40,7 @@ impl Pools {
         &mut self.all[id.get() as usize]
     }
 
+    #[inline]
     pub fn of(&self, server: u32) -> Option<PoolId> {
         self.of_server.get(server as usize).copied()
     }

@@ -7,6 +7,7 @@ use crate::strategy::{Answer, Error, OnError, Purpose, Served, Via};
 
 impl<C: Store, E: Engine> Servers<C, E> {
     /// Ends a job with the server's answer, and passes its thread on.
+    #[inline]
     pub(super) fn finish(&mut self, id: JobId, answer: Answer) {
         let answer = answer.or_else(|error| self.make_up_for(id, error));
         let job = &self.world.jobs[id];

@@ -28,6 +28,7 @@ impl Fleet {
     }
 
     /// A server that is up.
+    #[inline]
     pub fn route(&mut self) -> Option<u32> {
         self.up.get(self.router.pick(self.up.len())).copied()
     }

@@ -20,11 +20,13 @@ pub struct Server<'a, C, E> {
 }
 
 impl<'a, C: Store, E: Engine> Server<'a, C, E> {
+    #[inline]
     pub fn new(servers: &'a RefCell<Servers<C, E>>, job: JobId) -> Self {
         let Job { key, server, .. } = servers.borrow().world.jobs[job];
         Self { servers, job, key, number: server }
     }
 
+    #[inline]
     fn servers(&self) -> RefMut<'a, Servers<C, E>> {
         self.servers.borrow_mut()
     }
@@ -50,6 +52,7 @@ impl<'a, C: Store, E: Engine> Server<'a, C, E> {
 
 impl<C: Store, E: Engine> Servers<C, E> {
     /// The value in a reply, if the strategy may serve it.
+    #[inline]
     pub(super) fn servable(&self, key: Key, reply: Reply) -> Option<Served> {
         match reply {
             Reply::Found(entry) if self.world.now >= self.pipeline.served_until(key, &entry) => None,
@@ -59,10 +62,12 @@ impl<C: Store, E: Engine> Servers<C, E> {
 }
 
 impl<C: Store, E: Engine> Host for Server<'_, C, E> {
+    #[inline]
     fn now(&self) -> Time {
         self.servers().world.now
     }
 
+    #[inline]
     fn local_key(&self) -> u64 {
         u64::from(self.number) << 32 | u64::from(self.key.id)
     }
@@ -71,18 +76,22 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
         u64::from(self.number) << 32 | u64::from((scramble(self.key.id.into()) % slots) as u32)
     }
 
+    #[inline]
     fn server(&self) -> u64 {
         u64::from(self.servers().fleet.crashes(self.number)) << 32 | u64::from(self.number)
     }
 
+    #[inline]
     fn is_cacheable(&self) -> bool {
         self.servers().pipeline.ttl(self.key).is_some()
     }
 
+    #[inline]
     fn purpose(&self) -> Purpose {
         self.servers().world.jobs[self.job].load.purpose
     }
 
+    #[inline]
     fn load(&self) -> impl Future<Output = Answer> {
         self.servers().descend(self.job);
         when_resumed(|| self.servers().world.jobs[self.job].answer.expect("a load is resumed with its answer"))
@@ -104,6 +113,7 @@ impl<C: Store, E: Engine> Host for Server<'_, C, E> {
 }
 
 impl<C: Store, E: Engine> Caching for Server<'_, C, E> {
+    #[inline]
     fn old_value(&self) -> Option<Served> {
         let world = &self.servers().world;
         world.jobs[self.job].first_read.found.map(|old| old.served_at(world.now))
@@ -134,6 +144,7 @@ impl<C: Store, E: Engine> Caching for Server<'_, C, E> {
 }
 
 impl<C: Store, E: Engine> Locking for Server<'_, C, E> {
+    #[inline]
     fn lock_or_value(&self, polling: Polling, give_up_at: Time, has_tried: bool) -> impl Future<Output = Polled> {
         self.servers().begin_polling(self.job, &polling, give_up_at, has_tried);
         when_resumed(|| self.servers().world.jobs[self.job].lock.polled.expect("a poller is resumed with its result"))
@@ -143,10 +154,12 @@ impl<C: Store, E: Engine> Locking for Server<'_, C, E> {
 impl<C: Store, E: Engine> Waiting for Server<'_, C, E> {
     type Waiter = Ticket;
 
+    #[inline]
     fn waiter(&self) -> Ticket {
         self.servers().world.jobs.ticket(self.job)
     }
 
+    #[inline]
     fn wait(&self, limit: Limit<Time>) -> impl Future<Output = Option<Answer>> {
         let world = &mut self.servers().world;
         if let Some(limit) = limit.0 {
@@ -155,10 +168,12 @@ impl<C: Store, E: Engine> Waiting for Server<'_, C, E> {
         when_resumed(|| self.servers().world.jobs[self.job].answer)
     }
 
+    #[inline]
     fn is_waiting(&self, waiter: Ticket) -> bool {
         self.servers().world.jobs.is_valid(waiter)
     }
 
+    #[inline]
     fn wake(&self, waiter: Ticket, answer: Answer) -> bool {
         let mut servers = self.servers();
         servers.world.jobs.redeem(waiter).map(|job| servers.resume_layer(job, Some(answer))).is_some()

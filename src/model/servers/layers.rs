@@ -29,6 +29,7 @@ impl<'a, C: Store, E: Engine> Layers<'a, C, E> {
     }
 
     /// Runs every task that has something to do.
+    #[inline]
     pub fn run(&mut self) {
         loop {
             let mut servers = self.servers.borrow_mut();

@@ -30,6 +30,7 @@ pub enum Wakeup {
 }
 
 impl<C: Store, E: Engine> Servers<C, E> {
+    #[inline]
     pub(super) fn begin_load(&mut self, id: JobId, purpose: Purpose) {
         let job = &mut self.world.jobs[id];
         (job.load.purpose, job.load.began) = (purpose, Some(self.world.now));
@@ -47,6 +48,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
     }
 
     /// Enters the next layer, or else sends the query.
+    #[inline]
     pub(super) fn descend(&mut self, id: JobId) {
         let job = &mut self.world.jobs[id];
         if job.route.ahead != 0 {
@@ -66,6 +68,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.world.recorder.evidence.guards_bypassed += 1;
     }
 
+    #[inline]
     pub(super) fn leave_layer(&mut self, id: JobId, answer: Answer) {
         let job = &mut self.world.jobs[id];
         let layer = job.route.innermost();
@@ -149,6 +152,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
     }
 
     /// Gives an answer to the innermost layer that the job is still in, or else to its client.
+    #[inline]
     pub(super) fn pass_answer_up(&mut self, id: JobId, answer: Answer) {
         if self.world.jobs[id].route.inside == 0 {
             return self.finish(id, answer);
@@ -157,6 +161,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.resume_layer(id, Some(answer));
     }
 
+    #[inline]
     pub(super) fn resume_layer(&mut self, id: JobId, with: Option<Answer>) {
         self.world.jobs[id].answer = with;
         self.run_queue.push_back(Wakeup::Resume(self.world.jobs.ticket(id)));

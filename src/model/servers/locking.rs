@@ -32,16 +32,19 @@ impl Pollers {
         }
     }
 
+    #[inline]
     fn settings(&self) -> &Polling {
         self.settings.as_ref().expect("polling has begun")
     }
 
+    #[inline]
     fn copy_of_lock(&self, server: u32) -> usize {
         if self.settings().is_shared { 0 } else { server as usize }
     }
 }
 
 impl<C: Store, E: Engine> Servers<C, E> {
+    #[inline]
     pub(super) fn begin_polling(&mut self, id: JobId, settings: &Polling, give_up_at: Time, has_tried: bool) {
         self.pollers.settings.get_or_insert(*settings);
         let job = &self.world.jobs[id];
@@ -55,6 +58,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.world.timers.push(POLL, from + settings.pause.draw(random).max(Time::TICK), poller);
     }
 
+    #[inline]
     pub(super) fn try_lock(&mut self, poller: Poller) {
         self.pollers.tokens = self.pollers.tokens.wrapping_add(1);
         let (token, ttl) = (Token(self.pollers.tokens), self.pollers.settings().lock_ttl);
@@ -66,6 +70,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
     }
 
+    #[inline]
     fn after_trying(&mut self, poller: Poller, token: Token, reply: Reply, known_at: Time) {
         if matches!(reply, Reply::Refused) {
             self.world.recorder.evidence.locks_lost += 1;
@@ -125,6 +130,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
     }
 
+    #[inline]
     pub(super) fn read_again(&mut self, poller: Poller) {
         if !self.pollers.settings().reads {
             return self.world.timers.push(LOCK_TRY, self.world.now, poller);
@@ -135,6 +141,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
     }
 
+    #[inline]
     fn after_reading(&mut self, poller: Poller, reply: Reply, known_at: Time) {
         match self.servable(poller.key, reply) {
             Some(served) => self.stop_polling(poller, Polled::Value(served), known_at),
@@ -142,6 +149,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         }
     }
 
+    #[inline]
     fn stop_polling(&mut self, poller: Poller, result: Polled, known_at: Time) {
         self.world.jobs[poller.ticket.job()].lock.polled = Some(result);
         self.world.timers.push(CACHE_REPLY, known_at, poller.ticket);

@@ -95,6 +95,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.settle_before = self.crashes.pop().unwrap_or_default();
     }
 
+    #[inline]
     pub fn has_work_for_layers(&self) -> bool {
         !self.run_queue.is_empty()
     }
@@ -122,6 +123,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.cache_replied(job);
     }
 
+    #[inline]
     fn cache_replied(&mut self, job: JobId) {
         match self.world.jobs[job].step {
             Step::FirstRead => self.act_on_first_read(job),
@@ -144,6 +146,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.store.send(self.world.now, key, command, Ticket::for_no_job(0)).map(|(reply, _)| reply)
     }
 
+    #[inline]
     fn copy_of(&self, server: u32) -> usize {
         if self.has_cache_each { server as usize } else { 0 }
     }
@@ -152,10 +155,12 @@ impl<C: Store, E: Engine> Servers<C, E> {
 impl<C: Store, E: Engine> Service for Servers<C, E> {
     type Engine = E;
 
+    #[inline]
     fn world(&mut self) -> &mut World<E> {
         &mut self.world
     }
 
+    #[inline]
     fn arrive(&mut self) {
         let request = match self.world.next_logged(|upcoming| self.store.prefetch(upcoming)) {
             None => self.world.next_request(|upcoming| self.store.prefetch(upcoming)),
@@ -183,6 +188,7 @@ impl<C: Store, E: Engine> Service for Servers<C, E> {
         self.lose_client(job);
     }
 
+    #[inline]
     fn query_ended(&mut self, job: JobId, answer: Answer) {
         self.after_query(job, answer);
     }

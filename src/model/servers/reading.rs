@@ -45,6 +45,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
     }
 
     /// Whether nothing can keep an answer that is due `at` from being in time.
+    #[inline]
     pub(super) fn can_settle_early(&self, request: &Request, at: Time) -> bool {
         at < self.settle_before && self.world.clients.is_in_time(request, at)
     }
@@ -160,6 +161,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
         self.world.recorder.evidence.misses[job.load.source] += u64::from(verdict == Verdict::Miss);
     }
 
+    #[inline]
     pub(super) fn act_on_first_read(&mut self, id: JobId) {
         let is_miss = self.world.jobs[id].first_read.verdict == Verdict::Miss;
         if is_miss { self.begin_load(id, Purpose::Miss) } else { self.serve_found(id) }

@@ -45,14 +45,17 @@ impl Threads {
         Self { pools: pools.collect(), each }
     }
 
+    #[inline]
     pub fn are_limited(&self) -> bool {
         !self.pools.is_empty()
     }
 
+    #[inline]
     pub fn has_free(&self, server: u32) -> bool {
         self.pools.get(server as usize).is_none_or(|pool| pool.busy < self.each)
     }
 
+    #[inline]
     pub fn take(&mut self, server: u32) {
         if let Some(pool) = self.pools.get_mut(server as usize) {
             pool.busy += 1;
@@ -83,6 +86,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
     }
 
     /// The job, which has a thread, begins a load.
+    #[inline]
     pub(super) fn block_thread(&mut self, id: JobId) {
         let jobs = &self.world.jobs;
         if let Some(pool) = self.threads.pools.get_mut(jobs[id].server as usize) {
@@ -94,6 +98,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
     }
 
     /// Call it while the job still has its thread, and then [`Self::pass_thread_on`].
+    #[inline]
     pub(super) fn prepare_to_free_thread(&mut self, id: JobId) {
         let job = &self.world.jobs[id];
         let (server, load_began) = (job.server, job.load.began);
@@ -107,6 +112,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
     }
 
     /// Frees a thread, or gives it to the job that has waited longest.
+    #[inline]
     pub(super) fn pass_thread_on(&mut self, server: u32) {
         if self.threads.are_limited() {
             self.hand_thread_over(server);
@@ -127,6 +133,7 @@ impl<C: Store, E: Engine> Servers<C, E> {
     }
 
     /// What the holders of a server's threads have been waiting for; `None` if mostly their first reads.
+    #[inline]
     pub(super) fn holders_of(&mut self, server: u32) -> Option<Blame> {
         if self.world.now >= self.threads.pools[server as usize].survey.next {
             self.survey_threads(server);

@@ -78,6 +78,7 @@ impl Arrivals {
     }
 
     /// If it replays a log: the line at `next`, and all that follow.
+    #[inline]
     pub fn logged(&self) -> Option<&[Line]> {
         if let Process::Log(replay, place) = &self.process { Some(&replay.trace.lines[place - 1..]) } else { None }
     }

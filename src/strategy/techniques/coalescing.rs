@@ -74,6 +74,7 @@ impl<H: Waiting> Layer<H> for Flights<H> {
 }
 
 impl<H: Waiting> Flights<H> {
+    #[inline]
     async fn lead(&self, host: &H) -> Answer {
         // The followers get this however the leader ends.
         let mut answer = scopeguard::guard(Err(Error::LeaderCancelled), |answer| {

@@ -49,6 +49,7 @@ impl Swr {
     }
 
     /// When an entry's window starts: at its expiry, and anew when a claim runs out.
+    #[inline]
     pub fn window_starts(entry: &Entry) -> Time {
         let runs_out = Time::ZERO < entry.claimed_until && entry.claimed_until < Time::NEVER;
         if runs_out { entry.expires.max(entry.claimed_until) } else { entry.expires }

@@ -32,6 +32,7 @@ impl Technique for Xfetch {
 }
 
 impl Xfetch {
+    #[inline]
     pub fn refreshes(&self, entry: &Entry, now: Time, random: &mut Random) -> bool {
         let (scale, left) = (entry.query_took.as_nanos() * self.beta.0, (entry.expires - now).as_nanos());
         // Most hits are too far from their expiry for any draw to matter.
