@@ -181,8 +181,8 @@ impl Opening<'_> {
             Cause::Slowdown => {
                 slowdown(RISE.min(fields.slo.as_secs() / fields.keys[self.group].query.mean().as_secs()))
             }
-            // At full speed, it would have carried that.
             Cause::HungQuery => self.latest(Time::NEVER, |event| event.kind == Kind::QueryHang),
+            // At full speed, it would have carried that.
             Cause::Overload | Cause::Pool => slowdown(RISE).filter(|_| self.run.usage(&self.spell.build_up, 0.0) < 1.0),
             Cause::HungUp => self.current_or_next(Kind::HangUp),
             Cause::SharedCancellation if self.run.evidence.client_timeouts == 0 => self.current_or_next(Kind::HangUp),
