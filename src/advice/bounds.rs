@@ -1,6 +1,6 @@
 //! What advice may use, how old it may let an answer get, and the user's own checks.
 
-use super::candidate::{Candidate, FIELD_STEPS, SOFT_INVALIDATION, Step, Today, has};
+use super::candidate::{Candidate, FIELD_STEPS, SOFT_INVALIDATION, Step, Today};
 use crate::failure::Failure;
 use crate::gate::Check;
 use crate::scenario::{KeyGroup, Setup};
@@ -66,7 +66,7 @@ impl Bounds {
         let strictest = removals.chain(versioned).collect_vec();
         let mut candidate = Candidate::default().with_all(&strictest);
         if !admits(&candidate) {
-            let cause = match has(&today.setup, "versioned") || self.allows("versioned") {
+            let cause = match today.has("versioned") || self.allows("versioned") {
                 true => "this scenario cannot run within them",
                 false => "without `versioned`, a load that a change overtakes stores the old value for a whole TTL",
             };

@@ -18,6 +18,10 @@ pub const FIELD_STEPS: [(&str, &str); 5] = [
     ("db-queue", "database.queue"),
 ];
 
+pub fn field_of(step: &str) -> Option<&'static str> {
+    FIELD_STEPS.into_iter().find(|(name, _)| *name == step).map(|(_, field)| field)
+}
+
 /// A line of a variant: a field's path, and its value.
 pub type Line = (Vec<String>, Value);
 
@@ -42,8 +46,7 @@ impl Step {
 
     pub fn removing(name: &'static str) -> Self {
         let nothing = if name == "local-tier" { "none" } else { "unlimited" };
-        let lines = FIELD_STEPS.iter().filter(|(own, _)| *own == name).map(|(_, field)| line(field, nothing));
-        Self { name, lines: lines.collect(), removes: true }
+        Self { name, lines: Vec::from_iter(field_of(name).map(|field| line(field, nothing))), removes: true }
     }
 
     /// Whether a strategy can have only one of the two.
@@ -161,9 +164,9 @@ impl<'a> Today<'a> {
             Some(line(&field, value))
         };
         let step = |name: &'static str| {
-            let lines = match FIELD_STEPS.iter().find(|(own, _)| *own == name) {
+            let lines = match field_of(name) {
                 _ if !has(other, name) => return self.has(name).then(|| Step::removing(name)),
-                Some((_, field)) => Vec::from_iter(changed(field.to_string())),
+                Some(field) => Vec::from_iter(changed(field.to_string())),
                 None => {
                     let settings = other.value_of(&format!("strategy.{name}"))?;
                     settings.as_table()?.keys().filter_map(|each| changed(format!("strategy.{name}.{each}"))).collect()
@@ -182,8 +185,8 @@ pub fn removable() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn has(setup: &Setup, name: &str) -> bool {
-    match FIELD_STEPS.iter().find(|(own, _)| *own == name) {
-        Some((_, field)) => setup.value_of(field).is_some_and(|value| value.as_str() != Some("unlimited")),
+    match field_of(name) {
+        Some(field) => setup.value_of(field).is_some_and(|value| value.as_str() != Some("unlimited")),
         None => setup.strategy.techniques.each().any(|(own, _)| own == name),
     }
 }

@@ -43,8 +43,8 @@ impl Judge<'_, '_> {
             }
             return Ok(Err(last.clone()));
         }
-        let with = self.in_every_fault(winner, f64::INFINITY)?;
-        let is_no_better = with.total() > self.in_every_fault(&self.brief.required, f64::INFINITY)?.total();
+        let with = self.in_every_fault(winner)?;
+        let is_no_better = with.total() > self.in_every_fault(&self.brief.required)?.total();
         if is_no_better
             && self.brief.bounds.checks.is_empty()
             && let Some(&last) = most_complex
@@ -73,10 +73,7 @@ impl Judge<'_, '_> {
         let rest = winner.without(step.name);
         if let Some(fault) = self.witness(with, &rest, step)? {
             let label = format!("{ADVISED} without {}", step.name);
-            return Ok(Some(Reason::Saves(
-                fault,
-                self.run(&label, Subject::Candidate(rest), &[fault], f64::INFINITY)?.into(),
-            )));
+            return Ok(Some(Reason::Saves(fault, self.run(&label, Subject::Candidate(rest), &[fault])?.into())));
         }
         let without = self.objections(&rest)?;
         Ok(match without.failed_checks.len() > objections.failed_checks.len() {
@@ -88,7 +85,7 @@ impl Judge<'_, '_> {
     /// What the bounds need comes first, and then always the step that saves most.
     pub(super) fn put_in_order(&mut self, mut left: Vec<(Step, Reason)>) -> Result<Vec<Confirmed>, Failure> {
         let (mut taken, mut order) = (Candidate::default(), Vec::new());
-        let mut before = self.in_every_fault(&taken, f64::INFINITY)?;
+        let mut before = self.in_every_fault(&taken)?;
         while !left.is_empty() {
             let is_required = |(_, reason): &(Step, Reason)| matches!(reason, Reason::Bounds);
             let place = match left.iter().position(is_required) {
@@ -98,7 +95,7 @@ impl Judge<'_, '_> {
             let (step, reason) = left.remove(place);
             taken = taken.with(&step);
             let label = format!("after step {}", order.len() + 1);
-            before = self.run(&label, Subject::Candidate(taken.clone()), &self.brief.faults, f64::INFINITY)?;
+            before = self.run(&label, Subject::Candidate(taken.clone()), &self.brief.faults)?;
             order.push(Confirmed { step, reason, after: before.clone() });
         }
         Ok(order)

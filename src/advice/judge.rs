@@ -67,12 +67,12 @@ impl Judge<'_, '_> {
         self.runs.row(candidate).is_some_and(|row| self.brief.bounds.admit(&row, &self.brief.today.setup))
     }
 
-    pub fn run(&mut self, label: &str, subject: Subject, faults: &[Fault], bar: f64) -> Result<Entrant, Failure> {
+    pub fn run(&mut self, label: &str, subject: Subject, faults: &[Fault]) -> Result<Entrant, Failure> {
         let wanted = faults.iter().map(|&fault| Wanted {
             subject: subject.clone(),
             fault,
             seeds: self.seeds[fault].clone(),
-            bar,
+            bar: f64::INFINITY,
         });
         let mut entrant = Entrant { label: label.into(), faults: faults.into(), runs: EnumMap::default() };
         for (&fault, runs) in faults.iter().zip(self.runs.get(wanted.collect_vec())?) {
@@ -81,8 +81,8 @@ impl Judge<'_, '_> {
         Ok(entrant)
     }
 
-    pub fn in_every_fault(&mut self, candidate: &Candidate, bar: f64) -> Result<Entrant, Failure> {
-        self.run(ADVISED, Subject::Candidate(candidate.clone()), &self.brief.faults, bar)
+    pub fn in_every_fault(&mut self, candidate: &Candidate) -> Result<Entrant, Failure> {
+        self.run(ADVISED, Subject::Candidate(candidate.clone()), &self.brief.faults)
     }
 
     /// Runs together what will be wanted piece by piece, which keeps all cores busy.
@@ -93,7 +93,7 @@ impl Judge<'_, '_> {
     }
 
     fn on_any_day(&mut self, subject: Subject) -> Result<Entrant, Failure> {
-        self.run(ADVISED, subject, &Fault::EVERYDAY, f64::INFINITY)
+        self.run(ADVISED, subject, &Fault::EVERYDAY)
     }
 
     pub fn objections(&mut self, candidate: &Candidate) -> Result<Objections, Failure> {
@@ -124,11 +124,7 @@ impl Judge<'_, '_> {
         };
         let mut rows = rows_of(runs);
         for (name, other) in &self.brief.compared_with {
-            rows.extend(
-                self.run(name, Subject::Listed(other.clone()), &[fault], f64::INFINITY)?.runs[fault]
-                    .iter()
-                    .flat_map(rows_of),
-            );
+            rows.extend(self.run(name, Subject::Listed(other.clone()), &[fault])?.runs[fault].iter().flat_map(rows_of));
         }
         let rules = self.brief.bounds.checks.iter().map(|check| Rule {
             subject: ADVISED.into(),

@@ -1,7 +1,7 @@
 //! The steps that the search tries, with round settings that are sized from the scenario.
 
 use super::bounds::{Bounds, TIER_NOTICES};
-use super::candidate::{FIELD_STEPS, SOFT_INVALIDATION, Step, Today, line, removable};
+use super::candidate::{SOFT_INVALIDATION, Step, Today, field_of, line, removable};
 use super::{Fault, round};
 use crate::experiment::Contender;
 use crate::metrics::{Cause, Metric};
@@ -82,8 +82,8 @@ pub fn is_cache_ever_late(setup: &Setup) -> bool {
 /// Without the lines that today has already; `None` if that leaves nothing.
 fn step(today: &Today, name: &'static str, text: &str) -> Option<Step> {
     let parse = |text: String| text.parse::<Table>().expect("the menu is valid TOML");
-    let lines = match FIELD_STEPS.iter().find(|(known, _)| *known == name) {
-        Some((_, field)) => vec![(field.to_string(), parse(format!("value = {text}")).remove("value")?)],
+    let lines = match field_of(name) {
+        Some(field) => vec![(field.to_string(), parse(format!("value = {text}")).remove("value")?)],
         None => parse(text.replace("; ", "\n"))
             .into_iter()
             .map(|(own, value)| (format!("strategy.{name}.{own}"), value))

@@ -16,7 +16,7 @@ mod search;
 mod strike;
 
 pub use bounds::{Bounds, excludable, most_hiding, most_staleness};
-pub use candidate::{ADVISED, Candidate, FIELD_STEPS, Step, Today, spell_line};
+pub use candidate::{ADVISED, Candidate, FIELD_STEPS, Step, Today, field_of, spell_line};
 pub use confirm::{Confirmed, Reason};
 pub use faults::Fault;
 pub use judge::{Entrant, Objections};
@@ -153,16 +153,12 @@ impl<'a> Brief<'a> {
         };
 
         let mut judge = Judge { brief: self, runs: &mut runs, seeds: confirming };
-        let advised = judge.in_every_fault(&winner, f64::INFINITY)?;
+        let advised = judge.in_every_fault(&winner)?;
         if advised.total().is_infinite() {
             return Err(Failure::Run("work piled up under every strategy that was tried: lighten the load".into()));
         }
-        let today = judge.run(
-            Self::label(&self.today.setup),
-            Subject::Listed(self.today.setup.clone()),
-            &self.faults,
-            f64::INFINITY,
-        )?;
+        let today =
+            judge.run(Self::label(&self.today.setup), Subject::Listed(self.today.setup.clone()), &self.faults)?;
         let objections = judge.objections(&winner)?;
         if self.requests.values().sum::<f64>() > LARGE {
             judge.seeds = EnumMap::from_fn(|_| first..first + 1);
@@ -181,13 +177,8 @@ impl<'a> Brief<'a> {
         Prospect { change, .. }: Prospect,
     ) -> Result<Option<LeftOut>, Failure> {
         let candidate = self.today.changed(winner, &change);
-        let with = judge.run(
-            "advised with the next step",
-            Subject::Candidate(candidate.clone()),
-            &self.faults,
-            f64::INFINITY,
-        )?;
-        let (without, objections) = (judge.in_every_fault(winner, f64::INFINITY)?, judge.objections(&candidate)?);
+        let with = judge.run("advised with the next step", Subject::Candidate(candidate.clone()), &self.faults)?;
+        let (without, objections) = (judge.in_every_fault(winner)?, judge.objections(&candidate)?);
         let saved = |&fault: &Fault| without.lost(fault) - with.lost(fault);
         let fault = self
             .faults
@@ -209,8 +200,7 @@ impl<'a> Brief<'a> {
         let all = judge.runs.get(scenario.setups.iter().map(as_written))?.into_iter().flatten().collect_vec();
         let row = pick(&all).and_then(|name| scenario.setups.iter().find(|row| row.name() == name));
         let row = row.filter(|row| self.today.steps_to(row).as_ref() != Some(winner));
-        row.map(|row| judge.run(Self::label(row), Subject::Listed(row.clone()), &self.faults, f64::INFINITY))
-            .transpose()
+        row.map(|row| judge.run(Self::label(row), Subject::Listed(row.clone()), &self.faults)).transpose()
     }
 }
 

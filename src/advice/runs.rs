@@ -2,7 +2,7 @@
 //!
 //! A run is given up as soon as it has lost more than its bar. Bars are set beforehand, so no result depends on the threads.
 
-use super::candidate::{Candidate, Today, has};
+use super::candidate::{Candidate, Today};
 use super::menu::is_cache_ever_late;
 use super::{Fault, Strike};
 use crate::experiment::{Contender, Point, Workers};
@@ -108,7 +108,7 @@ impl<'a> Runs<'a> {
             !is_cache_ever_late(&setup) && setup.fields.cache.timeout.get() > setup.fields.cache.lock_latency().mean();
         match subject {
             Subject::Candidate(candidate)
-                if is_idle && candidate.adds("cache-timeout") && !has(&self.today.setup, "cache-timeout") =>
+                if is_idle && candidate.adds("cache-timeout") && !self.today.has("cache-timeout") =>
             {
                 Some((self.setup(&Subject::Candidate(candidate.without("cache-timeout")), *fault).0, setup))
             }

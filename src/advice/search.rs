@@ -81,7 +81,7 @@ impl Search<'_, '_> {
         (self.on_better)(&usual);
         self.judge.prepare(&[(&usual, &brief.faults), (&Candidate::default(), &Fault::EVERYDAY)])?;
         let mut best = if self.judge.objections(&usual)?.is_harmless() { usual } else { brief.required.clone() };
-        let mut known = self.judge.in_every_fault(&best, f64::INFINITY)?;
+        let mut known = self.judge.in_every_fault(&best)?;
         for other in &brief.listed {
             let is_open = other
                 .steps()
@@ -100,21 +100,19 @@ impl Search<'_, '_> {
     /// Its runs, if it loses less in all than `best` and does no harm. The two worst faults often settle that.
     fn better(&mut self, candidate: &Candidate, best: &Entrant) -> Result<Option<Entrant>, Failure> {
         let mut left = best.total();
-        let worst_first =
-            best.faults.iter().sorted_by_key(|&&fault| (fault.is_whole(), Reverse(best.lost(fault) as u64)));
-        let worst_first = worst_first.collect_vec();
+        let worst_first = worst_first(best).collect_vec();
         let (worst, rest) = worst_first.split_at(2);
         for some in [worst, rest] {
             let wanted = some
                 .iter()
-                .map(|&&fault| self.judge.want(candidate, fault).up_to(left * self.seeds(fault)))
+                .map(|&fault| self.judge.want(candidate, fault).up_to(left * self.seeds(fault)))
                 .collect_vec();
             left -= self.judge.runs.get(wanted)?.iter().map(|runs| score::lost(runs.as_ref())).sum::<f64>();
             if left.is_nan() || left <= 0.0 {
                 return Ok(None);
             }
         }
-        let runs = self.judge.in_every_fault(candidate, f64::INFINITY)?;
+        let runs = self.judge.in_every_fault(candidate)?;
         Ok(self.judge.objections(candidate)?.is_harmless().then_some(runs))
     }
 
@@ -139,7 +137,7 @@ impl Search<'_, '_> {
     }
 
     fn is_as_good(&mut self, simpler: &Candidate, best: &Candidate, step: &Step) -> Result<bool, Failure> {
-        let with = self.judge.in_every_fault(best, f64::INFINITY)?;
+        let with = self.judge.in_every_fault(best)?;
         if self.judge.witness(&with, simpler, step)?.is_some() {
             return Ok(false);
         }
@@ -190,16 +188,13 @@ impl Search<'_, '_> {
         if self.try_for_checks(best, &mut prospects)? {
             return Ok(prospects.into_iter().filter(|each| each.earns_its_place).collect());
         }
-        let base = self.judge.in_every_fault(best, f64::INFINITY)?;
-        let by_loss =
-            base.faults.iter().copied().sorted_by_key(|&fault| (fault.is_whole(), Reverse(base.lost(fault) as u64)));
-        let mut open = by_loss
-            .clone()
+        let base = self.judge.in_every_fault(best)?;
+        let mut open = worst_first(&base)
             .filter(|&fault| base.runs[fault].as_ref().is_none_or(score::has_room_for_a_step))
             .collect_vec();
         if open.is_empty() {
             // Only to say what the next step would have saved.
-            open.extend(by_loss.take(1).filter(|&fault| base.lost(fault) > 0.0));
+            open.extend(worst_first(&base).take(1).filter(|&fault| base.lost(fault) > 0.0));
         }
         let (windows, whole): (Vec<_>, Vec<_>) = open.into_iter().partition(|fault| !fault.is_whole());
         let was_tried = self.try_in(best, &base, &mut prospects.iter_mut().collect_vec(), &windows)?;
@@ -260,8 +255,7 @@ impl Search<'_, '_> {
     /// Takes prospects out of the list, the best first, until one is better over all the faults.
     fn take_best(&mut self, best: &Candidate, prospects: &mut Vec<Prospect>) -> Result<Option<Candidate>, Failure> {
         prospects.retain(|each| each.earns_its_place && each.change.iter().all(|step| !self.vetoed.contains(step)));
-        let (base, is_for_checks) =
-            (self.judge.in_every_fault(best, f64::INFINITY)?, self.judge.objections(best)?.shortfall() > 0.0);
+        let (base, is_for_checks) = (self.judge.in_every_fault(best)?, self.judge.objections(best)?.shortfall() > 0.0);
         while let Some(most) = prospects.iter().map(|each| each.saved).reduce(f64::max) {
             let rank = |each: &Prospect| {
                 (
@@ -280,4 +274,9 @@ impl Search<'_, '_> {
         }
         Ok(None)
     }
+}
+
+/// By what it lost in them, but with the whole scenarios last, since their runs are long.
+fn worst_first(entrant: &Entrant) -> impl Iterator<Item = Fault> {
+    entrant.faults.iter().copied().sorted_by_key(|&fault| (fault.is_whole(), Reverse(entrant.lost(fault) as u64)))
 }

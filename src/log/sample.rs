@@ -74,9 +74,9 @@ impl Sample {
                 .find(|own| *own == name)
                 .or_else(|| self.names.iter().find(|own| plain(own) == plain(name)))
         };
-        match name.split_once('+').filter(|_| self.names.iter().all(|own| own != name)) {
-            Some((date, time)) => Some(format!("{}+{}", one(date)?, one(time)?)),
-            None => one(name).cloned(),
+        match self.split(name) {
+            (Some(date), time) => Some(format!("{}+{}", one(&date)?, one(&time)?)),
+            (None, _) => one(name).cloned(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::show;
 use crate::advice::score::{Harm, Suffering};
-use crate::advice::{Advice, Brief, Confirmed, Entrant, FIELD_STEPS, Fault, LeftOut, Reason, Step, spell_line};
+use crate::advice::{Advice, Brief, Confirmed, Entrant, Fault, LeftOut, Reason, Step, field_of, spell_line};
 use crate::report::phrases::of_defence;
 use crate::units::words::{grouped, listed, quoted, significant};
 use itertools::Itertools;
@@ -29,7 +29,7 @@ pub fn action(step: &Step) -> String {
 
 /// The same as the scenario spells it.
 pub fn settings(step: &Step) -> String {
-    let is_field = step.name == "soft-invalidation" || FIELD_STEPS.iter().any(|(name, _)| *name == step.name);
+    let is_field = step.name == "soft-invalidation" || field_of(step.name).is_some();
     let own = format!("strategy.{}.", step.name);
     let lines = step.lines.iter().map(|line| spell_line(line).replacen(&own, "", 1));
     (!is_field)
